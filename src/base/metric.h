@@ -1,0 +1,76 @@
+/* Every figure that a node reports, declared once: X(name, kind, help). */
+#pragma once
+
+#include <stdint.h>
+
+#define NODE_METRICS(X)                                                                 \
+    X(memory_budget_bytes, GAUGE, "Budget of the memory tier.")                         \
+    X(memory_used_bytes, GAUGE, "Bytes that the memory tier holds, overhead included.") \
+    X(memory_entries, GAUGE, "Entries in the memory tier.")                             \
+    X(memory_evictions, COUNTER, "Entries evicted to stay within the budget.")          \
+    X(flights, GAUGE, "Fetches in progress.")                                           \
+    X(waiting_reads, GAUGE, "Reads that wait for a fetch.")
+
+#define CACHE_METRICS(X)                                                           \
+    X(memory_hits, COUNTER, "Reads answered from memory.")                         \
+    X(misses, COUNTER, "Reads that had to wait for a fetch.")                      \
+    X(loads, COUNTER, "Keys sent to the origin.")                                  \
+    X(absent_loads, COUNTER, "Loads that found no row.")                           \
+    X(refreshes, COUNTER, "Background reloads begun.")                             \
+    X(invalidations, COUNTER, "Keys invalidated on this node.")                    \
+    X(clears, COUNTER, "Times that the whole cache was invalidated on this node.") \
+    X(overtaken_flights, COUNTER, "Fetches that an invalidation voided.")          \
+    X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                      \
+    X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                  \
+    X(unavailable_reads, COUNTER, "Requests answered UNAVAILABLE.")
+
+#define ORIGIN_METRICS(X)                                           \
+    X(queries, COUNTER, "Queries sent.")                            \
+    X(failed_queries, COUNTER, "Queries that failed or timed out.") \
+    X(running_queries, GAUGE, "Queries in flight.")                 \
+    X(queued_keys, GAUGE, "Keys that wait for a query.")
+
+#define METRIC_FIELD(name, kind, help) uint64_t name;
+
+struct node_metrics {
+    NODE_METRICS(METRIC_FIELD)
+};
+
+struct cache_metrics {
+    CACHE_METRICS(METRIC_FIELD)
+};
+
+struct origin_metrics {
+    ORIGIN_METRICS(METRIC_FIELD)
+};
+
+enum metric_scope {
+    METRIC_NODE,
+    METRIC_CACHE,
+    METRIC_ORIGIN
+};
+
+enum metric_kind {
+    METRIC_COUNTER,
+    METRIC_GAUGE
+};
+
+struct metric {
+    const char *name;
+    enum metric_kind kind;
+    const char *help;
+};
+
+/* The figures of the node, of one cache or of one origin. */
+struct metric_set {
+    enum metric_scope scope;
+    const char *owner; /* the cache's or origin's name; NULL for the node */
+    const struct metric *metrics;
+    const uint64_t *values; /* one for each metric */
+    unsigned count;
+};
+
+typedef void metric_visitor(void *context, const struct metric_set *set);
+
+/* `values` is the scope's struct above. With NULL, the set only lists the metrics. */
+struct metric_set metric_set_of(enum metric_scope scope, const char *owner, const void *values);

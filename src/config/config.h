@@ -1,0 +1,151 @@
+/*
+ * The configuration: checked, with defaults filled in, and immutable once loaded. A text option
+ * that is not set is NULL, and a duration of `never` or `off` is TIME_NEVER.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/moment.h"
+#include "base/text.h"
+
+enum {
+    CONFIG_MAX_CACHES = 1024,
+    CONFIG_MAX_PARAMS = 8,
+};
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+struct address {
+    const char *host; /* a name, or a numeric address without brackets */
+    uint16_t port;
+    const char *path; /* a Unix socket instead */
+};
+
+struct addresses {
+    struct address *items;
+    size_t count;
+};
+
+/* A URL taken apart and unescaped. Only `shown` may be printed. */
+struct url {
+    const char *shown;  /* without the password */
+    const char *scheme; /* in lower case */
+    const char *user, *password;
+    struct addresses hosts; /* a port that is not given is 0 */
+    /* A server's database or master name, with no leading slash; or a file's absolute path. */
+    const char *path;
+    struct strings option_names, option_values; /* what follows the `?` */
+};
+
+enum origin_kind {
+    ORIGIN_SQLITE,
+    ORIGIN_POSTGRES,
+    ORIGIN_MYSQL,
+    ORIGIN_LOADER, /* the callback of a program that uses the library */
+};
+
+struct origin_config {
+    const char *name;
+    int line;
+    enum origin_kind kind;
+    struct url url;
+    int64_t connections;
+    int64_t timeout_ms;
+    int64_t double_delete_ms;
+};
+
+enum param_type {
+    PARAM_UNKNOWN, /* left to the schema; text until that is known */
+    PARAM_TEXT,
+    PARAM_INT,
+    PARAM_UUID,
+};
+
+/* One placeholder of a key pattern. */
+struct param_config {
+    const char *name;
+    enum param_type type;
+    int64_t min, max;    /* INT64_MIN and INT64_MAX when not set */
+    int64_t max_length;  /* in characters; 0 when not set */
+    const void *pattern; /* a compiled regex_t that the whole value must match */
+};
+
+/* When a read starts a reload: past this share of the entry's life, or if that is 0, this age. */
+struct refresh_config {
+    double share;
+    int64_t age_ms;
+};
+
+enum rows {
+    ROWS_ONE,
+    ROWS_MANY
+};
+
+enum consistency {
+    CONSISTENCY_EVENTUAL,
+    CONSISTENCY_STRICT
+};
+
+struct cache_config {
+    const char *name;
+    int line;
+    const struct origin_config *origin;
+
+    /* The pattern `key` is literals[0], params[0], literals[1], ... literals[param_count]. */
+    const char *key;
+    struct text literals[CONFIG_MAX_PARAMS + 1];
+    struct param_config params[CONFIG_MAX_PARAMS];
+    size_t param_count;
+
+    const char *table, *query, *value;
+    struct strings columns;
+    enum rows rows;
+    /* Covers what shapes a value and the database's identity, but no tuning option or secret. */
+    uint64_t fingerprint;
+
+    int64_t ttl_ms;
+    double jitter;
+    struct refresh_config refresh;
+    int64_t absent_ttl_ms;
+    int64_t deadline_ms;
+    int64_t max_unconfirmed_ms;
+    enum consistency consistency;
+    bool sensitive;
+    int64_t compress_bytes;
+    int64_t max_value_bytes;
+};
+
+struct config {
+    const char *file; /* for messages */
+    struct addresses listen;
+    const char *password;
+    int64_t memory_bytes;
+    int64_t threads;
+
+    struct url redis; /* no hosts: the node works alone */
+    int64_t redis_timeout_ms;
+    const char *namespace;
+    const char *state_dir;
+
+    struct origin_config *origins;
+    size_t origin_count;
+    struct cache_config *caches;
+    size_t cache_count;
+};
+
+struct config_source {
+    const char *file; /* read unless `yaml` is given; relative paths start at its folder */
+    const char *yaml;
+    /*
+     * The program has a loader. Caches that name no origin use it, and if there are no caches, one
+     * named `default` takes every key.
+     */
+    bool has_loader;
+};
+
+/* Returns NULL with an error that begins FILE:LINE. */
+struct config *config_load(const struct config_source *source, struct error *error);
+void config_free(struct config *config);

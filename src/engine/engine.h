@@ -1,0 +1,40 @@
+/*
+ * A running node: the core behind one lock, with the threads that do its I/O. The daemon and the
+ * library are both users of this. Any thread may call it.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "base/metric.h"
+#include "config/config.h"
+#include "core/hit.h"
+#include "origin/origin.h"
+
+struct engine;
+
+struct engine_options {
+    struct config *config; /* the engine frees it, even if it fails to start */
+    struct log log;
+    const struct origin_loader *loader; /* or NULL */
+};
+
+/* Starts even if Redis and the origins are down. */
+struct engine *engine_start(const struct engine_options *options, struct error *error);
+
+/* Answers every request that is still open, closes the readers, and frees the engine. */
+void engine_stop(struct engine *engine);
+
+/* NULL when memory runs out. */
+struct hit_reader *engine_reader_open(struct engine *engine);
+void engine_reader_close(struct engine *engine, struct hit_reader *reader);
+
+/*
+ * Takes a list of requests, joined by their `link`, in order, and leaves it empty. When it returns,
+ * reads on this node no longer see what they invalidate, though their answers may come later.
+ * Nothing leaves for Redis or an origin before engine_flush, so that many requests go together.
+ */
+void engine_submit(struct engine *engine, struct list *requests);
+void engine_flush(struct engine *engine);
+
+/* Visits the node, each cache and each origin, under the engine's lock. */
+void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context);

@@ -1,0 +1,11 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each unit/LAYER/test_NAME.c is one program and one test, named LAYER_NAME.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*/test_*.c)
+foreach(source ${unit_tests})
+  string(REGEX REPLACE ".*/([a-z]+)/test_(.+)\\.c$" "\\1_\\2" name ${source})
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE seawall_layers PkgConfig::CMOCKA)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

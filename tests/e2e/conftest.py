@@ -1,0 +1,7 @@
+"""Every module in support/ may define fixtures."""
+
+from pathlib import Path
+
+pytest_plugins = [
+    f"support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/[a-z]*.py"))
+]
