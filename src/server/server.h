@@ -1,0 +1,31 @@
+/* The Redis protocol face of a node: listeners, worker threads and commands. */
+#pragma once
+
+#include "engine/engine.h"
+
+struct server;
+
+/* The engine and its configuration outlive the server. */
+struct server_options {
+    struct engine *engine;
+    const struct config *config;
+    struct log log;
+};
+
+/* When this returns, every `listen` address accepts clients. Threads inherit the signal mask. */
+struct server *server_start(const struct server_options *options, struct error *error);
+
+/* Stops listening, answers the requests that have arrived, closes connections and frees it all. */
+void server_stop(struct server *server);
+
+struct command_help {
+    const char *name;      /* "GET", "CLIENT SETNAME" */
+    const char *arguments; /* "key [key ...]"; empty for none */
+    const char *group;     /* commands of one group are adjacent */
+    const char *summary;   /* whole sentences; may hold `code` */
+};
+
+typedef void command_visitor(void *context, const struct command_help *command);
+
+/* Visits every command that a node answers itself, in the order of the manual. */
+void server_visit_commands(command_visitor *visit, void *context);
