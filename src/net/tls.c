@@ -14,7 +14,7 @@ struct tls {
 
 static int writer_write(BIO *writer, const char *data, int size)
 {
-    int fd = BIO_get_fd(SSL_get_rbio(BIO_get_data(writer)), NULL);
+    int fd = (int)BIO_get_fd(SSL_get_rbio(BIO_get_data(writer)), NULL);
     int count = (int)send(fd, data, (size_t)size, MSG_NOSIGNAL);
     BIO_clear_retry_flags(writer);
     if (BIO_sock_should_retry(count))
