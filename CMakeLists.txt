@@ -29,6 +29,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
   ck
+  jansson
   libevent_core
   libevent_extra
   libmariadb
@@ -56,11 +57,9 @@ endfunction()
 
 add_layers(seawall_layers base config store core resp net redis origin engine server cli)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-  add_executable(seawall_program src/cli/main.c)
-  set_target_properties(seawall_program PROPERTIES OUTPUT_NAME seawall)
-  target_link_libraries(seawall_program PRIVATE seawall_layers)
-endif()
+add_executable(seawall_program src/cli/main.c)
+set_target_properties(seawall_program PROPERTIES OUTPUT_NAME seawall)
+target_link_libraries(seawall_program PRIVATE seawall_layers)
 
 if(SEAWALL_TESTS)
   enable_testing()
