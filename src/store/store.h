@@ -63,7 +63,10 @@ void store_remove_group(struct store *store, uint64_t group);
 /* Tells the store that discard_ms may have become earlier for many entries. Constant time. */
 void store_reconsider(struct store *store);
 
-/* Does a bounded piece of discarding and freeing. Returns when to call again. */
+/*
+ * Does a bounded piece of discarding and freeing. Returns when to call again, unless a write comes
+ * first: call it soon after one, too.
+ */
 int64_t store_maintain(struct store *store, int64_t now_ms);
 
 struct store_usage store_usage(const struct store *store);
