@@ -3,25 +3,36 @@
 
 #include <stdint.h>
 
-#define NODE_METRICS(X)                                                                 \
-    X(memory_budget_bytes, GAUGE, "Budget of the memory tier.")                         \
-    X(memory_used_bytes, GAUGE, "Bytes that the memory tier holds, overhead included.") \
-    X(memory_entries, GAUGE, "Entries in the memory tier.")                             \
-    X(memory_evictions, COUNTER, "Entries evicted to stay within the budget.")          \
-    X(flights, GAUGE, "Fetches in progress.")                                           \
-    X(waiting_reads, GAUGE, "Reads that wait for a fetch.")
+#define NODE_METRICS(X)                                                                          \
+    X(memory_budget_bytes, GAUGE, "Budget of the memory tier.")                                  \
+    X(memory_used_bytes, GAUGE, "Bytes that the memory tier holds, overhead included.")          \
+    X(memory_entries, GAUGE, "Entries in the memory tier.")                                      \
+    X(memory_evictions, COUNTER, "Entries evicted to stay within the budget.")                   \
+    X(flights, GAUGE, "Fetches in progress.")                                                    \
+    X(waiting_reads, GAUGE, "Reads that wait for a fetch.")                                      \
+    X(log_records, COUNTER, "Records heard from the change log.")                                \
+    X(log_confirmations, COUNTER, "Times that the node confirmed that it had the whole log.")    \
+    X(log_gaps, COUNTER, "Times that it lost its place in the log and dropped its memory tier.") \
+    X(unconfirmed_ms, GAUGE, "Time since the moment up to which it has heard everything.")       \
+    X(undelivered_invalidations, GAUGE, "Invalidations that Redis has yet to take.")             \
+    X(doubts, COUNTER, "Times that it cleared the fleet's caches for invalidations that it lost.")
 
-#define CACHE_METRICS(X)                                                           \
-    X(memory_hits, COUNTER, "Reads answered from memory.")                         \
-    X(misses, COUNTER, "Reads that had to wait for a fetch.")                      \
-    X(loads, COUNTER, "Keys sent to the origin.")                                  \
-    X(absent_loads, COUNTER, "Loads that found no row.")                           \
-    X(refreshes, COUNTER, "Background reloads begun.")                             \
-    X(invalidations, COUNTER, "Keys invalidated on this node.")                    \
-    X(clears, COUNTER, "Times that the whole cache was invalidated on this node.") \
-    X(overtaken_flights, COUNTER, "Fetches that an invalidation voided.")          \
-    X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                      \
-    X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                  \
+#define CACHE_METRICS(X)                                                                    \
+    X(memory_hits, COUNTER, "Reads answered from memory.")                                  \
+    X(misses, COUNTER, "Reads that had to wait for a fetch.")                               \
+    X(redis_hits, COUNTER, "Misses answered from Redis.")                                   \
+    X(lease_waits, COUNTER, "Fetches that waited for another node's load.")                 \
+    X(refused_fills, COUNTER, "Loads that Redis refused to keep, as their lease was gone.") \
+    X(stale_answers, COUNTER, "Reads answered with a stale value while the origin failed.") \
+    X(fallback_answers, COUNTER, "Reads answered with the fallback.")                       \
+    X(loads, COUNTER, "Keys sent to the origin.")                                           \
+    X(absent_loads, COUNTER, "Loads that found no row.")                                    \
+    X(refreshes, COUNTER, "Background reloads begun.")                                      \
+    X(invalidations, COUNTER, "Keys invalidated on this node.")                             \
+    X(clears, COUNTER, "Times that the whole cache was invalidated on this node.")          \
+    X(overtaken_flights, COUNTER, "Fetches that an invalidation voided.")                   \
+    X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                               \
+    X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                           \
     X(unavailable_reads, COUNTER, "Requests answered UNAVAILABLE.")
 
 #define ORIGIN_METRICS(X)                                           \

@@ -110,6 +110,8 @@ struct cache_config {
     double jitter;
     struct refresh_config refresh;
     int64_t absent_ttl_ms;
+    int64_t stale_if_error_ms;
+    const char *fallback;
     int64_t deadline_ms;
     int64_t max_unconfirmed_ms;
     enum consistency consistency;

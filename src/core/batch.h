@@ -17,7 +17,7 @@ enum load_status {
 };
 
 struct load {
-    struct text key;
+    struct text key; /* a NUL follows it */
     /* Set by the origin; LOAD_ABSENT, NULL and false until then. */
     enum load_status status;
     struct blob *value; /* the value, or the cause of a failure; the batch owns it */

@@ -17,7 +17,8 @@ enum answer_status {
 enum answer_source {
     SOURCE_MEMORY,
     SOURCE_REDIS,
-    SOURCE_ORIGIN
+    SOURCE_ORIGIN,
+    SOURCE_FALLBACK
 };
 
 struct answer {
@@ -52,6 +53,7 @@ struct request {
     /* The core's until `done`; the caller may then use `link`. */
     struct list link, deadline_link;
     int64_t deadline_ms;
+    struct flight *flight;
 };
 
 const char *answer_source_name(enum answer_source source);

@@ -1,0 +1,277 @@
+#include "core/core.h"
+
+#include "core/answer.h"
+#include "core/courier.h"
+#include "core/invalidate.h"
+#include "core/node.h"
+
+#include <stdlib.h>
+
+enum {
+    WINDOWS_SHARE = 128, /* of the memory budget */
+    WINDOWS_MAX_BYTES = 8 << 20,
+};
+
+/* ---- Making and freeing ---- */
+
+static struct cache *create_cache(struct core *core, size_t index)
+{
+    const struct cache_config *config = &core->config->caches[index];
+    struct cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
+        return NULL;
+    *cache = (struct cache){.core = core, .config = config, .slot = (uint16_t)index};
+    for (size_t i = 0; i < config->param_count; i++)
+        cache->types[i] = config->params[i].type;
+    list_init(&cache->flights);
+    answer_init(cache);
+    dispatch_init_cache(cache, &core->origins[config->origin - core->config->origins]);
+    memory_open_gate(cache);
+    return cache;
+}
+
+static bool init(struct core *core, bool flag_was_set)
+{
+    const struct config *config = core->config;
+    size_t budget = (size_t)config->memory_bytes;
+    size_t windows = MIN(budget / WINDOWS_SHARE, WINDOWS_MAX_BYTES);
+
+    list_init(&core->shared_ops);
+    list_init(&core->flag.requests);
+    core->flag.is_set = core->in_fleet && flag_was_set;
+    core->caches = calloc(config->cache_count + 1, sizeof(struct cache *));
+    core->origins = calloc(config->origin_count + 1, sizeof *core->origins);
+    core->router = key_router_create(config);
+    if (!outbox_init(&core->outbox, core->flag.is_set) || !core->caches || !core->origins ||
+        !core->router || !flights_init(&core->flights) || !windows_init(&core->windows, windows) ||
+        !memory_init(core, budget - windows))
+        return false;
+
+    for (size_t i = 0; i < config->origin_count; i++)
+        dispatch_init_origin(&core->origins[i], &config->origins[i]);
+    for (size_t i = 0; i < config->cache_count; i++) {
+        if (!(core->caches[i] = create_cache(core, i)))
+            return false;
+    }
+    return sync_init(core);
+}
+
+struct core *core_create(const struct core_options *options, int64_t now_ms)
+{
+    struct core *core = aligned_alloc(_Alignof(struct core), sizeof *core);
+    if (!core)
+        return NULL;
+    memset(core, 0, sizeof *core);
+    core->config = options->config;
+    core->log = options->log;
+    core->random.state = options->seed;
+    core->now_ms = now_ms;
+    core->in_fleet = options->config->redis.hosts.count > 0 && options->config->cache_count > 0;
+    if (init(core, options->flag_was_set))
+        return core;
+    core_destroy(core);
+    return NULL;
+}
+
+void core_destroy(struct core *core)
+{
+    CORE_EACH_CACHE(cache, core) {
+        LIST_EACH(request, &cache->requests, struct request, deadline_link)
+            answer_errorf(cache, request, ANSWER_UNAVAILABLE, "the node is stopping");
+    }
+    struct shared_op *unsent;
+    while ((unsent = LIST_FRONT(&core->shared_ops, struct shared_op, link))) {
+        list_remove(&unsent->link);
+        unsent->done(core, unsent);
+    }
+    flights_free(core);
+    outbox_free(core);
+    sync_free(core);
+    memory_free(core);
+    windows_free(&core->windows);
+    CORE_EACH_CACHE(cache, core)
+        free(cache);
+    free(core->caches);
+    free(core->origins);
+    if (core->router)
+        key_router_destroy(core->router);
+    buffer_free(&core->folded);
+    free(core);
+}
+
+/* ---- Requests ---- */
+
+static struct cache *cache_named(const struct core *core, struct text name)
+{
+    CORE_EACH_CACHE(cache, core) {
+        if (text_equal(name, text_of(cache->config->name)))
+            return cache;
+    }
+    return NULL;
+}
+
+/* Finds a request's cache and names its key, or answers it and returns NULL. */
+static struct cache *admit(struct core *core, struct request *request, struct name *name)
+{
+    struct text key = request->key;
+    struct key_params params;
+    struct error error;
+    const struct cache_config *config = key_route(core->router, key, &params);
+    if (!config) {
+        answer_errorf(NULL, request, ANSWER_NO_CACHE, "'%s' fits the key pattern of no cache",
+                      TEXT_SHOW(key));
+        return NULL;
+    }
+
+    struct cache *cache = core->caches[config - core->config->caches];
+    if (key.size > KEY_MAX_SIZE) {
+        answer_errorf(cache, request, ANSWER_INVALID_KEY, "a key has at most %d bytes, not %zu",
+                      KEY_MAX_SIZE, key.size);
+        return NULL;
+    }
+    if (!key_validate(config, cache->types, &params, &error)) {
+        answer_errorf(cache, request, ANSWER_INVALID_KEY, "%s", error.message);
+        return NULL;
+    }
+    buffer_clear(&core->folded);
+    struct text folded = key_fold(config, key, &params, &core->folded);
+    if (core->folded.failed) {
+        answer_error(cache, request, ANSWER_OVERLOADED, NULL);
+        return NULL;
+    }
+
+    uint64_t hash = core_hash(core, key);
+    *name = (struct name){key, key, hash, hash};
+    if (folded.data != key.data && !text_equal(folded, key))
+        *name = (struct name){key, folded, hash, core_hash(core, folded)};
+    return cache;
+}
+
+static void tell_fleet(struct cache *cache, struct text name, struct request *request)
+{
+    if (cache->core->in_fleet)
+        outbox_add(cache, request->kind == REQUEST_CLEAR, name, request);
+    else
+        answer_give(request, (struct answer){0}, NULL);
+}
+
+static void submit_clear(struct core *core, struct request *request)
+{
+    struct cache *cache = cache_named(core, request->key);
+    if (!cache) {
+        answer_errorf(NULL, request, ANSWER_NO_CACHE, "no cache is named '%s'",
+                      TEXT_SHOW(request->key));
+        return;
+    }
+    cache->metrics.clears++;
+    invalidate_cache(cache, cache->config->origin->double_delete_ms);
+    tell_fleet(cache, request->key, request);
+}
+
+static void submit_key(struct core *core, struct request *request)
+{
+    struct name name;
+    struct cache *cache = admit(core, request, &name);
+    if (cache && request->kind == REQUEST_READ) {
+        flight_read(cache, &name, request);
+    } else if (cache) {
+        cache->metrics.invalidations++;
+        invalidate_key(core, name.folded, name.folded_hash,
+                       cache->config->origin->double_delete_ms);
+        tell_fleet(cache, name.folded, request);
+    }
+}
+
+/* ---- Events ---- */
+
+void core_submit(struct core *core, struct request *request, int64_t now_ms)
+{
+    core->now_ms = now_ms;
+    list_init(&request->link);
+    list_init(&request->deadline_link);
+    request->flight = NULL;
+    if (request->kind == REQUEST_CLEAR)
+        submit_clear(core, request);
+    else
+        submit_key(core, request);
+}
+
+void core_batch_done(struct core *core, struct batch *batch, int64_t now_ms)
+{
+    core->now_ms = now_ms;
+    dispatch_done(core, batch);
+}
+
+void core_shared_done(struct core *core, struct shared_op *op, int64_t now_ms)
+{
+    core->now_ms = now_ms;
+    op->done(core, op);
+}
+
+void core_flag_done(struct core *core, const struct error *failure, int64_t now_ms)
+{
+    core->now_ms = now_ms;
+    flag_written(core, failure);
+}
+
+void core_run(struct core *core, int64_t now_ms, struct core_actions *actions)
+{
+    core->now_ms = now_ms;
+    list_init(&actions->batches);
+    list_init(&actions->shared_ops);
+
+    timers_fire(&core->timers, core->now_ms);
+    outbox_run(core);
+    courier_run(core);
+    flights_start(core);
+    if (core->in_fleet)
+        sync_run(core);
+    dispatch_run(core, &actions->batches);
+
+    list_splice(&actions->shared_ops, &core->shared_ops);
+    actions->flag = flag_run(core);
+    actions->next_ms = timers_next_ms(&core->timers);
+}
+
+/* ---- Looking in ---- */
+
+bool core_is_joining(const struct core *core)
+{
+    return core->in_fleet && core->sync.ended_round == 0;
+}
+
+bool core_is_delivering(const struct core *core)
+{
+    return core->outbox.open > 0 || core->flag.writing != FLAG_LEAVE;
+}
+
+void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
+{
+    struct store_usage usage = store_usage(core->memory.store);
+    struct node_metrics node = core->metrics;
+    node.memory_budget_bytes = (uint64_t)core->config->memory_bytes;
+    node.memory_used_bytes = usage.bytes;
+    node.memory_entries = usage.entries;
+    node.memory_evictions = usage.evictions;
+    node.undelivered_invalidations = core->outbox.undelivered;
+    node.unconfirmed_ms = (uint64_t)MAX(core->now_ms - core->memory.confirmed_ms, 0);
+    CORE_EACH_CACHE(cache, core) {
+        node.flights += cache->flight_count;
+        LIST_EACH(request, &cache->requests, struct request, deadline_link)
+            node.waiting_reads += request->flight != NULL;
+    }
+    struct metric_set set = metric_set_of(METRIC_NODE, NULL, &node);
+    visit(context, &set);
+
+    CORE_EACH_CACHE(cache, core) {
+        struct cache_metrics own = cache->metrics;
+        own.memory_hits = memory_hits(cache);
+        set = metric_set_of(METRIC_CACHE, cache->config->name, &own);
+        visit(context, &set);
+    }
+    for (size_t i = 0; i < core->config->origin_count; i++) {
+        const struct origin_queue *origin = &core->origins[i];
+        set = metric_set_of(METRIC_ORIGIN, origin->config->name, &origin->metrics);
+        visit(context, &set);
+    }
+}

@@ -1,0 +1,58 @@
+/*
+ * Every decision of a node, with no I/O: events and the time go in, actions and the next deadline
+ * come out. One thread at a time; only the hit path (hit.h) runs beside it.
+ *
+ * Events only change state. After any number of them call core_run, which lets work leave together.
+ * The time never goes back from one call to the next.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "base/metric.h"
+#include "core/batch.h"
+#include "core/hit.h"
+#include "core/shared.h"
+
+struct core_options {
+    const struct config *config; /* outlives the core */
+    struct log log;
+    uint64_t seed;
+    bool flag_was_set; /* the durable flag, as the node's last run left it */
+};
+
+/* The durable flag says that this node has answered invalidations which Redis has not taken. */
+enum flag_write {
+    FLAG_LEAVE,
+    FLAG_SET,
+    FLAG_UNSET
+};
+
+struct core_actions {
+    struct list batches;    /* each comes back through core_batch_done */
+    struct list shared_ops; /* each comes back through core_shared_done */
+    enum flag_write flag;   /* one at a time; comes back through core_flag_done */
+    int64_t next_ms;        /* when to call core_run again, if no event comes first */
+};
+
+struct core *core_create(const struct core_options *options, int64_t now_ms);
+
+/* Fails the requests that are still open. Every batch and operation must have come back. */
+void core_destroy(struct core *core);
+
+void core_submit(struct core *core, struct request *request, int64_t now_ms);
+void core_batch_done(struct core *core, struct batch *batch, int64_t now_ms);
+void core_shared_done(struct core *core, struct shared_op *op, int64_t now_ms);
+void core_flag_done(struct core *core, const struct error *failure, int64_t now_ms);
+
+void core_run(struct core *core, int64_t now_ms, struct core_actions *actions);
+
+/* Whether the node has yet to make its first attempt to join its fleet. */
+bool core_is_joining(const struct core *core);
+
+/* Whether invalidations are on their way to Redis, or the flag does not yet say what is left. */
+bool core_is_delivering(const struct core *core);
+
+struct hit_reader *core_reader_open(struct core *core);
+void core_reader_close(struct core *core, struct hit_reader *reader);
+
+void core_visit_metrics(struct core *core, metric_visitor *visit, void *context);

@@ -1,0 +1,108 @@
+/*
+ * A flight is the one fetch in progress for a key on this node. It belongs to no reader.
+ *
+ *   STARTING -> PARKED -> READING -> CONFIRMING -> LEASING -> QUEUED -> LOADING -> FILLING
+ *                            ^-------- POLLING <------'
+ *
+ * A node that works alone, or cannot use Redis, goes from STARTING to QUEUED. The steps at Redis
+ * are in lease.c and those at the origin in dispatch.c.
+ *
+ * An invalidation *overtakes* a flight: it leaves the table, so later readers start another, and it
+ * stores nothing in memory. It goes on for the readers that it has, and Redis judges its fill.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "core/batch.h"
+#include "core/memory.h"
+#include "core/shared.h"
+
+enum flight_state {
+    FLIGHT_STARTING,
+    FLIGHT_PARKED, /* until Redis has taken an invalidation, or told the generation */
+    FLIGHT_READING,
+    FLIGHT_CONFIRMING, /* a strict read has its entry, and waits for the generation */
+    FLIGHT_POLLING,    /* another node has the lease */
+    FLIGHT_LEASING,
+    FLIGHT_QUEUED,
+    FLIGHT_LOADING,
+    FLIGHT_FILLING,
+};
+
+struct flight {
+    struct cache *cache;
+    struct name name;
+    enum flight_state state;
+    bool overtaken;
+    bool background; /* a refresh that no reader waits for */
+    bool leased;
+
+    struct list readers;
+    struct list late_readers; /* strict reads that came after the present fetch was sent */
+
+    struct map_link by_key, by_folded;
+    struct list cache_link;
+    struct list link; /* in the list of those in its state, where there is one */
+    struct timer timer;
+
+    uint64_t serial; /* it waits for this node's invalidations that came before it */
+    uint64_t round;  /* and for the generation from this round */
+
+    int64_t sent_ms;       /* when its last read or lease, or its load, began */
+    int64_t leased_ms;     /* when it asked for its lease */
+    int64_t window_end_ms; /* of the double-delete window in which its load began, or 0 */
+    int64_t give_up_ms;    /* the hard limit of its present wait for the origin */
+    size_t batch_limit;    /* after its batch has failed, the most keys in its next; else 0 */
+    uint64_t holder;       /* the version of the last lease that it found */
+    unsigned lost_leases, refusals, polls;
+
+    struct stamp stamp;    /* of the value that it is filling in */
+    struct entry_op entry; /* its operation at Redis */
+    char bytes[];          /* of its name */
+};
+
+struct flights {
+    struct map by_key, by_folded; /* the second has only those whose two names differ */
+    struct list starting, parked, confirming;
+};
+
+bool flights_init(struct flights *flights);
+void flights_free(struct core *core);
+
+/* Answers a valid read from memory, or joins it to a flight. */
+void flight_read(struct cache *cache, const struct name *name, struct request *request);
+
+void flights_start(struct core *core);
+
+/* What parked flights wait for may have happened. */
+void flights_wake(struct core *core);
+
+void flights_overtake_key(struct core *core, struct text folded, uint64_t hash);
+void flights_overtake_cache(struct cache *cache);
+void flight_overtake(struct flight *flight);
+
+/* ---- Steps, for lease.c, dispatch.c and answer.c ---- */
+
+void flight_expire_reader(struct flight *flight, struct request *request);
+
+static inline bool flight_is_wanted(const struct flight *flight)
+{
+    return flight->background || !list_is_empty(&flight->readers) ||
+           !list_is_empty(&flight->late_readers);
+}
+
+/* Sends it on to the origin. */
+void flight_queue(struct flight *flight);
+void flight_load_begins(struct flight *flight);
+void flight_loaded(struct flight *flight, struct load *load);
+
+/* Stores a value unless the flight is overtaken, and answers the readers that may take it. */
+void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *value,
+                    enum answer_source source);
+
+/* Makes a flight that has delivered go on as a refresh, if there is room for one. */
+bool flight_become_refresh(struct flight *flight);
+
+/* These two free the flight. Late readers of one that ends go to a new flight. */
+void flight_fail(struct flight *flight, enum answer_status status, struct blob *cause);
+void flight_end(struct flight *flight);

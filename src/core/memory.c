@@ -1,0 +1,193 @@
+#include "core/memory.h"
+
+#include "core/node.h"
+
+#include <stdlib.h>
+
+enum {
+    MAINTENANCE_DELAY_MS = 100,
+    REFRESH_RETRY_MIN_MS = 50,
+    REFRESH_RETRY_MAX_MS = 1000,
+};
+
+static struct gate *gate_of(const struct cache *cache)
+{
+    return &cache->core->memory.gates[cache->slot];
+}
+
+static int64_t discard_ms(void *context, const void *bytes)
+{
+    const struct stamp *stamp = bytes;
+    const struct gate *gate = &((struct memory *)context)->gates[stamp->slot];
+    if (!stamp_is_current(stamp, gate))
+        return 0;
+    bool has_grace = !stamp->absent && !stamp->provisional;
+    return time_add((int64_t)stamp->expires_ms, has_grace ? gate->grace_ms : 0);
+}
+
+static void maintain(struct timer *timer)
+{
+    struct core *core = CONTAINER_OF(timer, struct core, memory.maintenance);
+    int64_t next_ms = store_maintain(core->memory.store, core->now_ms);
+    timer_set(&core->timers, timer, MAX(next_ms, core->now_ms + 1));
+}
+
+static void maintain_soon(struct core *core)
+{
+    timer_advance(&core->timers, &core->memory.maintenance, core->now_ms + MAINTENANCE_DELAY_MS);
+}
+
+bool memory_init(struct core *core, size_t budget_bytes)
+{
+    struct memory *memory = &core->memory;
+    memory->maintenance.fire = maintain;
+    atomic_init(&memory->confirmed_ms, core->in_fleet ? 0 : TIME_NEVER);
+    list_init(&memory->readers);
+    memory->store = store_create(&(struct store_options){
+        .budget_bytes = budget_bytes,
+        .seed = random_next(&core->random),
+        .discard_ms = discard_ms,
+        .context = memory,
+    });
+    return memory->store != NULL;
+}
+
+void memory_free(struct core *core)
+{
+    if (!core->memory.store)
+        return;
+    LIST_EACH(reader, &core->memory.readers, struct hit_reader, link)
+        core_reader_close(core, reader);
+    store_destroy(core->memory.store);
+}
+
+void memory_open_gate(struct cache *cache)
+{
+    struct gate *gate = gate_of(cache);
+    atomic_store(&gate->max_unconfirmed_ms, cache->config->max_unconfirmed_ms);
+    gate->grace_ms = cache->config->stale_if_error_ms;
+    memory_clear(cache);
+}
+
+struct stamp memory_stamp(const struct cache *cache, bool absent, int64_t loaded_ms,
+                          int64_t life_ms, bool provisional)
+{
+    const struct cache_config *config = cache->config;
+    life_ms = CLAMP(life_ms, 0, absent ? config->absent_ttl_ms : config->ttl_ms);
+
+    int64_t fresh_ms = life_ms;
+    if (!absent && !provisional && config->refresh.share == 0)
+        fresh_ms = MIN(life_ms, config->refresh.age_ms);
+    else if (!absent && !provisional && life_ms != TIME_NEVER)
+        fresh_ms = (int64_t)((double)life_ms * MIN(config->refresh.share, 1));
+
+    loaded_ms = MAX(loaded_ms, 0);
+    return (struct stamp){
+        .slot = cache->slot,
+        .absent = absent,
+        .is_row = !config->value && config->rows == ROWS_ONE,
+        .provisional = provisional,
+        .epoch = atomic_load_explicit(&gate_of(cache)->epoch, memory_order_relaxed),
+        .loaded_ms = STAMP_MOMENT(loaded_ms),
+        .refresh_ms = STAMP_MOMENT(time_add(loaded_ms, fresh_ms)),
+        .expires_ms = STAMP_MOMENT(time_add(loaded_ms, life_ms)),
+    };
+}
+
+bool memory_may_serve(const struct cache *cache, const struct stamp *stamp)
+{
+    const struct core *core = cache->core;
+    return core->now_ms < (int64_t)stamp->expires_ms &&
+           (cache_is_strict(cache) ||
+            stamp_is_trusted(stamp, gate_of(cache), core->memory.confirmed_ms, core->now_ms));
+}
+
+bool memory_may_serve_stale(const struct cache *cache, const struct stamp *stamp)
+{
+    struct core *core = cache->core;
+    return !stamp->absent && core->now_ms < discard_ms(&core->memory, stamp);
+}
+
+void memory_postpone_refresh(const struct cache *cache, struct stamp *stamp)
+{
+    int64_t now_ms = cache->core->now_ms, expires_ms = (int64_t)stamp->expires_ms;
+    int64_t wait_ms = CLAMP((expires_ms - now_ms) / 2, REFRESH_RETRY_MIN_MS, REFRESH_RETRY_MAX_MS);
+    stamp->refresh_ms = STAMP_MOMENT(MIN(now_ms + wait_ms, expires_ms));
+}
+
+const struct store_entry *memory_find(const struct cache *cache, const struct name *name)
+{
+    const struct store_entry *entry = store_find(cache->core->memory.store, name->key, name->hash);
+    return entry && stamp_is_current(store_stamp(entry), gate_of(cache)) ? entry : NULL;
+}
+
+static uint64_t group_of(uint64_t folded_hash)
+{
+    return folded_hash | 1;
+}
+
+void memory_put(struct cache *cache, const struct name *name, struct stamp stamp, struct text value)
+{
+    struct core *core = cache->core;
+    if (cache_is_strict(cache))
+        return;
+    maintain_soon(core);
+    if (discard_ms(&core->memory, &stamp) <= core->now_ms) {
+        store_remove(core->memory.store, name->key, name->hash);
+        return;
+    }
+    struct store_item item = {
+        .key = name->key,
+        .value = value,
+        .hash = name->hash,
+        .group = name->key.data == name->folded.data ? 0 : group_of(name->folded_hash),
+        .stamp = &stamp,
+        .rank = stamp.absent ? STORE_MINOR : STORE_NORMAL,
+    };
+    store_put(core->memory.store, &item, core->now_ms);
+}
+
+void memory_remove(struct core *core, struct text folded, uint64_t hash)
+{
+    store_remove(core->memory.store, folded, hash);
+    store_remove_group(core->memory.store, group_of(hash));
+    maintain_soon(core);
+}
+
+void memory_clear(struct cache *cache)
+{
+    struct core *core = cache->core;
+    atomic_store(&gate_of(cache)->epoch, ++core->memory.last_epoch);
+    store_reconsider(core->memory.store);
+    maintain_soon(core);
+}
+
+struct hit_reader *core_reader_open(struct core *core)
+{
+    struct hit_reader *reader = calloc(1, sizeof *reader);
+    if (!reader || !(reader->reader = store_reader_open(core->memory.store))) {
+        free(reader);
+        return NULL;
+    }
+    reader->memory = &core->memory;
+    reader->store = core->memory.store;
+    list_append(&core->memory.readers, &reader->link);
+    return reader;
+}
+
+void core_reader_close(struct core *core, struct hit_reader *reader)
+{
+    CORE_EACH_CACHE(cache, core)
+        cache->metrics.memory_hits += reader->hits[cache->slot];
+    list_remove(&reader->link);
+    store_reader_close(reader->reader);
+    free(reader);
+}
+
+uint64_t memory_hits(const struct cache *cache)
+{
+    uint64_t hits = cache->metrics.memory_hits;
+    LIST_EACH(reader, &cache->core->memory.readers, struct hit_reader, link)
+        hits += atomic_load_explicit(&reader->hits[cache->slot], memory_order_relaxed);
+    return hits;
+}

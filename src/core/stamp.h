@@ -1,0 +1,56 @@
+/* What the core keeps with each entry of the memory tier, and what readers check it against. */
+#pragma once
+
+#include "core/request.h"
+#include "store/store.h"
+
+#include <stdatomic.h>
+
+struct __attribute__((packed, may_alias)) stamp {
+    uint64_t refresh_ms : 40; /* until then a hit needs no decision; at most expires_ms */
+    uint64_t slot : 16;       /* of its cache's gate */
+    uint64_t absent : 1, is_row : 1;
+    uint64_t provisional : 1, : 5; /* loaded in a double-delete window: never served stale */
+    uint32_t epoch;
+    uint64_t expires_ms : 40;
+    uint64_t loaded_ms : 40; /* the start of its load from the origin, on whichever node */
+};
+
+_Static_assert(sizeof(struct stamp) == STORE_STAMP_SIZE, "a stamp fills its place in an entry");
+
+#define STAMP_MOMENT(moment_ms) ((uint64_t)(moment_ms) & (uint64_t)TIME_NEVER)
+
+/* One for each cache. Only entries of its present epoch count, so a clear takes constant time. */
+struct gate {
+    _Atomic uint32_t epoch;
+    _Atomic int64_t max_unconfirmed_ms;
+    int64_t grace_ms; /* the writer's: how long past its life an entry may still be of use */
+};
+
+static inline bool stamp_is_current(const struct stamp *stamp, const struct gate *gate)
+{
+    return stamp->epoch == atomic_load_explicit(&gate->epoch, memory_order_acquire);
+}
+
+/* A value is known to have been right when it was loaded, and when the node last heard all. */
+static inline bool stamp_is_trusted(const struct stamp *stamp, const struct gate *gate,
+                                    int64_t confirmed_ms, int64_t now_ms)
+{
+    int64_t since_ms =
+        now_ms - atomic_load_explicit(&gate->max_unconfirmed_ms, memory_order_relaxed);
+    return confirmed_ms > since_ms || (int64_t)stamp->loaded_ms > since_ms;
+}
+
+static inline struct answer stamp_answer(const struct stamp *stamp, struct text value,
+                                         enum answer_source source, int64_t now_ms)
+{
+    int64_t expires_ms = (int64_t)stamp->expires_ms;
+    return (struct answer){
+        .status = stamp->absent ? ANSWER_ABSENT : ANSWER_OK,
+        .source = source,
+        .value = value,
+        .is_row = stamp->is_row,
+        .age_ms = now_ms - (int64_t)stamp->loaded_ms,
+        .ttl_ms = expires_ms == TIME_NEVER ? TIME_NEVER : MAX(expires_ms - now_ms, 0),
+    };
+}
