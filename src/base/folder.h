@@ -1,0 +1,4 @@
+#pragma once
+
+/* Opens a folder, making it and its parents if need be, for the owner alone. -1 sets errno. */
+int folder_open(const char *path);

@@ -1,0 +1,291 @@
+/*
+ * One lock guards the core. Whichever thread has an event takes it, tells the core, and hands out
+ * the core's actions: batches and the flag to crews, operations to the loop thread (loop.h).
+ */
+#include "engine/engine.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "core/core.h"
+#include "engine/crew.h"
+#include "engine/flag_file.h"
+#include "engine/loop.h"
+
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum {
+    JOIN_WAIT_MS = 1000,    /* at start, for the first word from Redis */
+    DELIVER_WAIT_MS = 2000, /* at the end, for invalidations */
+};
+
+struct source {
+    struct engine *engine;
+    struct origin *origin;
+    struct crew *crew;
+};
+
+struct engine {
+    struct config *config;
+    struct log log;
+    struct source *sources; /* one for each origin */
+    struct loop *loop;
+
+    /* The flag's one job, which belongs to its crew while it is being written. */
+    struct crew *flag_crew;
+    struct flag_file flag_file;
+    struct list flag_job;
+    bool flag_value, flag_ok;
+    struct error flag_error;
+
+    pthread_mutex_t lock;   /* guards what follows */
+    pthread_cond_t changed; /* the core has run */
+    struct core *core;
+    bool running; /* the core's actions are carried out */
+};
+
+/* ---- Actions ---- */
+
+/* Returns false if some could not start, and have been handed back to the core as failed. */
+static bool start_work(struct engine *engine, struct core_actions *actions, int64_t now_ms)
+{
+    bool all_started = true;
+    LIST_EACH(batch, &actions->batches, struct batch, link) {
+        struct source *source = &engine->sources[batch->cache->origin - engine->config->origins];
+        list_remove(&batch->link);
+        if (crew_post(source->crew, &batch->link))
+            continue;
+        batch->status = BATCH_UNREACHABLE;
+        error_set(&batch->error, "cannot start a thread for a query: %m");
+        core_batch_done(engine->core, batch, now_ms);
+        all_started = false;
+    }
+    if (actions->flag == FLAG_LEAVE)
+        return all_started;
+    engine->flag_value = actions->flag == FLAG_SET;
+    if (crew_post(engine->flag_crew, &engine->flag_job))
+        return all_started;
+    error_set(&engine->flag_error, "no thread could be started to record that: %m");
+    core_flag_done(engine->core, &engine->flag_error, now_ms);
+    return false;
+}
+
+static void run_and_unlock(struct engine *engine)
+{
+    bool has_ops = false;
+    for (bool settled = !engine->running; !settled;) {
+        struct core_actions actions;
+        int64_t now_ms = clock_now_ms();
+        core_run(engine->core, now_ms, &actions);
+        has_ops |= loop_queue(engine->loop, &actions.shared_ops, actions.next_ms);
+        settled = start_work(engine, &actions, now_ms);
+    }
+    pthread_cond_broadcast(&engine->changed);
+    pthread_mutex_unlock(&engine->lock);
+    if (has_ops)
+        loop_send(engine->loop);
+}
+
+/* ---- Events ---- */
+
+void engine_submit(struct engine *engine, struct list *requests)
+{
+    pthread_mutex_lock(&engine->lock);
+    int64_t now_ms = clock_now_ms();
+    LIST_EACH(request, requests, struct request, link)
+        core_submit(engine->core, request, now_ms);
+    pthread_mutex_unlock(&engine->lock);
+    list_init(requests);
+}
+
+void engine_flush(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    run_and_unlock(engine);
+}
+
+static void ops_done(void *context, struct list *ops)
+{
+    struct engine *engine = context;
+    pthread_mutex_lock(&engine->lock);
+    int64_t now_ms = clock_now_ms();
+    LIST_EACH(op, ops, struct shared_op, link)
+        core_shared_done(engine->core, op, now_ms);
+    list_init(ops);
+    run_and_unlock(engine);
+}
+
+static void run_batch(void *context, void **own, struct list *job)
+{
+    struct source *source = context;
+    struct batch *batch = CONTAINER_OF(job, struct batch, link);
+    if (*own || (*own = origin_connection_create(source->origin))) {
+        origin_load(*own, batch);
+    } else {
+        batch->status = BATCH_UNREACHABLE;
+        error_set(&batch->error, "out of memory");
+    }
+}
+
+static void batch_done(void *context, struct list *job)
+{
+    struct engine *engine = ((struct source *)context)->engine;
+    pthread_mutex_lock(&engine->lock);
+    core_batch_done(engine->core, CONTAINER_OF(job, struct batch, link), clock_now_ms());
+    run_and_unlock(engine);
+}
+
+static void close_connection(void *own)
+{
+    origin_connection_destroy(own);
+}
+
+static void write_flag(void *context, void **own, struct list *job)
+{
+    (void)own, (void)job;
+    struct engine *engine = context;
+    engine->flag_ok = flag_file_write(&engine->flag_file, engine->flag_value, &engine->flag_error);
+}
+
+static void flag_done(void *context, struct list *job)
+{
+    (void)job;
+    struct engine *engine = context;
+    pthread_mutex_lock(&engine->lock);
+    core_flag_done(engine->core, engine->flag_ok ? NULL : &engine->flag_error, clock_now_ms());
+    run_and_unlock(engine);
+}
+
+/* ---- Starting and stopping ---- */
+
+/* With the lock held. */
+static void wait_while(struct engine *engine, bool (*condition)(const struct core *), int wait_ms)
+{
+    struct timespec until = clock_timespec(clock_now_ms() + wait_ms);
+    while (condition(engine->core) &&
+           pthread_cond_timedwait(&engine->changed, &engine->lock, &until) == 0)
+        continue;
+}
+
+static bool open_sources(struct engine *engine, const struct origin_loader *loader,
+                         struct error *error)
+{
+    const struct config *config = engine->config;
+    for (size_t i = 0; i < config->origin_count; i++) {
+        struct source *source = &engine->sources[i];
+        source->engine = engine;
+        source->origin = origin_create(config, &config->origins[i], loader, &engine->log, error);
+        if (!source->origin)
+            return false;
+        source->crew = crew_create(
+            &(struct crew_work){"sw-origin", run_batch, batch_done, close_connection, source});
+        if (!source->crew)
+            return FAIL(error, "out of memory");
+    }
+    return true;
+}
+
+static bool open_core(struct engine *engine, struct error *error)
+{
+    const struct config *config = engine->config;
+    struct core_options options = {.config = config, .log = engine->log};
+    if (getrandom(&options.seed, sizeof options.seed, 0) < 0)
+        return FAIL(error, "cannot get random numbers: %m");
+    if (config->redis.hosts.count > 0 &&
+        !flag_file_open(&engine->flag_file, config->state_dir, &options.flag_was_set, error))
+        log_write(&engine->log, LOG_LEVEL_WARNING,
+                  "%s; invalidations that Redis does not take will be errors", error->message);
+
+    engine->flag_crew =
+        crew_create(&(struct crew_work){"sw-flag", write_flag, flag_done, NULL, engine});
+    engine->core = core_create(&options, clock_now_ms());
+    return (engine->flag_crew && engine->core) || FAIL(error, "out of memory");
+}
+
+struct engine *engine_start(const struct engine_options *options, struct error *error)
+{
+    struct engine *engine = malloc(sizeof *engine);
+    struct source *sources = calloc(options->config->origin_count + 1, sizeof *sources);
+    if (!engine || !sources) {
+        free(engine);
+        free(sources);
+        config_free(options->config);
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    *engine = (struct engine){
+        .config = options->config,
+        .log = options->log,
+        .sources = sources,
+        .flag_file.fd = -1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    thread_condition_init(&engine->changed);
+
+    if (!open_sources(engine, options->loader, error) || !open_core(engine, error) ||
+        !(engine->loop = loop_start(engine->config, &engine->log, ops_done, engine, error))) {
+        engine_stop(engine);
+        return NULL;
+    }
+    /* Otherwise the first reads would go around Redis, and every node would load for itself. */
+    loop_await_redis(engine->loop, JOIN_WAIT_MS);
+    pthread_mutex_lock(&engine->lock);
+    engine->running = true;
+    run_and_unlock(engine);
+
+    pthread_mutex_lock(&engine->lock);
+    wait_while(engine, core_is_joining, JOIN_WAIT_MS);
+    pthread_mutex_unlock(&engine->lock);
+    return engine;
+}
+
+void engine_stop(struct engine *engine)
+{
+    if (engine->loop)
+        engine_flush(engine);
+    pthread_mutex_lock(&engine->lock);
+    if (engine->running)
+        wait_while(engine, core_is_delivering, DELIVER_WAIT_MS);
+    engine->running = false;
+    pthread_mutex_unlock(&engine->lock);
+
+    for (struct source *source = engine->sources; source->origin; source++)
+        origin_interrupt(source->origin);
+    for (struct source *source = engine->sources; source->origin; source++) {
+        crew_destroy(source->crew);
+        origin_destroy(source->origin);
+    }
+    crew_destroy(engine->flag_crew);
+    loop_stop(engine->loop);
+    if (engine->core)
+        core_destroy(engine->core);
+    flag_file_close(&engine->flag_file);
+    config_free(engine->config);
+    pthread_cond_destroy(&engine->changed);
+    free(engine->sources);
+    free(engine);
+}
+
+/* ---- Readers and metrics ---- */
+
+struct hit_reader *engine_reader_open(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    struct hit_reader *reader = core_reader_open(engine->core);
+    pthread_mutex_unlock(&engine->lock);
+    return reader;
+}
+
+void engine_reader_close(struct engine *engine, struct hit_reader *reader)
+{
+    pthread_mutex_lock(&engine->lock);
+    core_reader_close(engine->core, reader);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context)
+{
+    pthread_mutex_lock(&engine->lock);
+    core_visit_metrics(engine->core, visit, context);
+    pthread_mutex_unlock(&engine->lock);
+}

@@ -1,0 +1,21 @@
+/*
+ * The durable flag (core/flag.h) in `state_dir`, for one thread at a time.
+ *
+ * It is the file `undelivered-N`, which holds "seawall-flag 1 " (the format's version) and then 0
+ * or 1; anything else counts as set. It is rewritten in place, so setting it needs no free space. A
+ * node locks the first file that no other has, and takes over the flags that dead nodes left.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct flag_file {
+    const char *folder;
+    int fd; /* -1 while the folder cannot be written */
+};
+
+/* Sets `is_set` even if it fails. flag_file_write then tries to open it again. */
+bool flag_file_open(struct flag_file *file, const char *folder, bool *is_set, struct error *error);
+
+bool flag_file_write(struct flag_file *file, bool is_set, struct error *error);
+void flag_file_close(struct flag_file *file);
