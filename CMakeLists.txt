@@ -42,7 +42,11 @@ pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
   yaml-0.1
 )
 
+include(cmake/EmbedLua.cmake)
+embed_lua(${PROJECT_SOURCE_DIR}/src/redis/lua ${PROJECT_BINARY_DIR}/generated/lua_scripts.h)
+
 add_library(seawall_settings INTERFACE)
+target_include_directories(seawall_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(seawall_settings INTERFACE include src)
 target_link_libraries(seawall_settings INTERFACE PkgConfig::DEPENDENCIES Threads::Threads m)
 

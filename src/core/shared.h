@@ -167,7 +167,6 @@ struct log_record {
     } kind;
     uint64_t sender;
     struct text name; /* a folded key, or a cache's name */
-    uint64_t generation;
     int64_t window_ms;
 };
 

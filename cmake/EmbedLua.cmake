@@ -1,0 +1,25 @@
+# Writes a header that defines LUA_NAME_SOURCE and LUA_NAME_SHA1 for each NAME.lua in a folder.
+# A line `--include PART` in a script stands for common/PART.lua.
+function(embed_lua folder header)
+  file(GLOB scripts CONFIGURE_DEPENDS ${folder}/*.lua)
+  file(GLOB parts CONFIGURE_DEPENDS ${folder}/common/*.lua)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scripts} ${parts})
+
+  set(definitions "/* Made by cmake/EmbedLua.cmake. */\n#pragma once\n")
+  foreach(script ${scripts})
+    file(READ ${script} source)
+    foreach(part ${parts})
+      cmake_path(GET part STEM name)
+      file(READ ${part} text)
+      string(REPLACE "--include ${name}\n" "${text}" source "${source}")
+    endforeach()
+    string(SHA1 digest "${source}")
+    string(HEX "${source}" bytes)
+    string(REGEX REPLACE ".." "\\\\x\\0" bytes ${bytes})
+    cmake_path(GET script STEM name)
+    string(TOUPPER ${name} name)
+    string(APPEND definitions "#define LUA_${name}_SOURCE \"${bytes}\"\n"
+                              "#define LUA_${name}_SHA1 \"${digest}\"\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${header} CONTENT "${definitions}" @ONLY)
+endfunction()
