@@ -16,7 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
-add_compile_definitions(_GNU_SOURCE SEAWALL_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE PCRE2_CODE_UNIT_WIDTH=8 SEAWALL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla $<$<BOOL:${SEAWALL_WERROR}>:-Werror>)
 if(SEAWALL_SANITIZE)
@@ -33,6 +33,7 @@ pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
   libevent_core
   libevent_extra
   libmariadb
+  libpcre2-8
   libpq
   libutf8proc
   libxxhash

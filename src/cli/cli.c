@@ -47,6 +47,16 @@ bool cli_integer(const struct cli_call *call, const char *flag, int64_t min, int
     return false;
 }
 
+struct config *cli_load_config(const struct cli_call *call)
+{
+    struct error error;
+    struct config_source source = {.file = cli_value(call, "config")};
+    struct config *config = config_load(&source, &error);
+    if (!config)
+        cli_fail("%s", error.message);
+    return config;
+}
+
 enum cli_status cli_fail(const char *format, ...)
 {
     va_list arguments;

@@ -11,6 +11,7 @@
 enum {
     CONFIG_MAX_CACHES = 1024,
     CONFIG_MAX_PARAMS = 8,
+    CONFIG_MAX_PATTERN_SIZE = 1024,
 };
 
 struct strings {
@@ -70,7 +71,7 @@ struct param_config {
     enum param_type type;
     int64_t min, max;    /* INT64_MIN and INT64_MAX when not set */
     int64_t max_length;  /* in characters; 0 when not set */
-    const void *pattern; /* a compiled regex_t that the whole value must match */
+    const void *pattern; /* a pcre2_code that the whole value must match */
 };
 
 /* When a read starts a reload: past this share of the entry's life, or if that is 0, this age. */
@@ -123,6 +124,7 @@ struct cache_config {
 struct config {
     const char *file; /* for messages */
     struct addresses listen;
+    struct addresses http; /* none when it is off */
     const char *password;
     int64_t memory_bytes;
     int64_t threads;

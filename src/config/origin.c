@@ -1,0 +1,108 @@
+/* An origin's URL: which kind of origin it names, and which database. */
+#include "config/address.h"
+#include "config/schema.h"
+#include "config/url.h"
+
+#include <strings.h>
+
+static const struct {
+    const char *scheme;
+    enum origin_kind kind;
+    uint16_t default_port;
+} servers[] = {
+    {"postgres", ORIGIN_POSTGRES, 5432},
+    {"postgresql", ORIGIN_POSTGRES, 5432},
+    {"mysql", ORIGIN_MYSQL, 3306},
+    {"mariadb", ORIGIN_MYSQL, 3306},
+};
+
+/* All that follows the scheme is the file's name, with nothing to unescape. */
+static bool parse_sqlite(struct loader *loader, const char *path, struct origin_config *origin)
+{
+    if (strncmp(path, "//", 2) == 0)
+        path += 2;
+    while (strncmp(path, "//", 2) == 0)
+        path++;
+    if (!*path || strstr(path, ":memory:"))
+        return FAIL(loader->error, "sqlite: needs the path of a database file");
+    origin->kind = ORIGIN_SQLITE;
+    origin->url.scheme = "sqlite";
+    return ((origin->url.path = path_resolve(loader->arena, path, loader->folder)) &&
+            (origin->url.shown = arena_printf(loader->arena, "sqlite:%s", origin->url.path))) ||
+           FAIL(loader->error, "out of memory");
+}
+
+static bool parse_loader(struct loader *loader, struct origin_config *origin)
+{
+    origin->kind = ORIGIN_LOADER;
+    origin->url = (struct url){.shown = "loader:", .scheme = "loader"};
+    return loader->has_loader ||
+           FAIL(loader->error, "loader: is only for a program that gives the library a loader");
+}
+
+/* A driver's name in the scheme, as in postgresql+psycopg://, is the application's business. */
+static bool parse_server(struct loader *loader, const char *text, struct origin_config *origin)
+{
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        if (!text_is((struct text){text, strcspn(text, "+:")}, servers[i].scheme))
+            continue;
+        if (!url_parse(loader->arena, text, &origin->url, loader->error))
+            return false;
+        origin->kind = servers[i].kind;
+        origin->url.scheme = servers[i].scheme;
+        return true;
+    }
+    return FAIL(loader->error, "it must begin postgres://, postgresql://, mysql://, mariadb:// or "
+                               "sqlite:");
+}
+
+static bool read_origin_url(struct loader *loader, const struct option_row *row,
+                            const struct node *node, void *field)
+{
+    const char *text = option_url_text(loader, row, node);
+    if (!text)
+        return false;
+    bool parsed;
+    if (strncasecmp(text, "sqlite:", 7) == 0)
+        parsed = (text = option_word(loader, row, node)) && parse_sqlite(loader, text + 7, field);
+    else if (strcasecmp(text, "loader:") == 0 || strcasecmp(text, "loader") == 0)
+        parsed = parse_loader(loader, field);
+    else
+        parsed = parse_server(loader, text, field);
+    return parsed || option_blame(loader, row, node);
+}
+
+/* Secrets and tuning. Any other option may choose a database, a schema or a role. */
+static bool leaves_rows_alone(const char *option)
+{
+    static const char *const marks[] = {"pass",    "ssl",       "tls",
+                                        "timeout", "keepalive", "application_name"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strcasestr(option, marks[i]))
+            return true;
+    return false;
+}
+
+/* The user counts, because grants, row security and the search path follow it. */
+void origin_identify(const struct origin_config *origin, struct buffer *identity)
+{
+    const struct url *url = &origin->url;
+    uint16_t default_port = 0;
+    for (size_t i = 0; i < COUNT_OF(servers); i++)
+        if (servers[i].kind == origin->kind)
+            default_port = servers[i].default_port;
+
+    buffer_printf(identity, "%u%c%s%c%s%c", origin->kind, 0, url->user ? url->user : "", 0,
+                  url->path ? url->path : "", 0);
+    for (size_t i = 0; i < url->hosts.count; i++) {
+        const struct address *host = &url->hosts.items[i];
+        buffer_printf(identity, "%s:%u%c", host->path ? host->path : host->host,
+                      host->port ? host->port : default_port, 0);
+    }
+    for (size_t i = 0; i < url->option_names.count; i++)
+        if (!leaves_rows_alone(url->option_names.items[i]))
+            buffer_printf(identity, "%s=%s%c", url->option_names.items[i],
+                          url->option_values.items[i], 0);
+}
+
+const struct option_type origin_url_type = {"URL", read_origin_url};

@@ -1,0 +1,133 @@
+/* The options. A new one is a row here and a field in config.h; then run `./dev docs`. */
+#include "config/schema.h"
+
+#define TOP(field) offsetof(struct config, field)
+#define ORIGIN(field) offsetof(struct origin_config, field)
+#define CACHE(field) offsetof(struct cache_config, field)
+#define PARAM(field) offsetof(struct param_config, field)
+#define CHOICES(...)      \
+    (const char *const[]) \
+    {                     \
+        __VA_ARGS__, NULL \
+    }
+
+/* A type with this offset is given the whole struct, to fill several fields. */
+#define WHOLE 0
+
+// clang-format off
+static const struct option_row top_rows[] = {
+    {"listen", &option_addresses, TOP(listen), .fallback = "127.0.0.1:6380",
+     .help = "Where clients connect with the Redis protocol."},
+    {"http", &option_addresses, TOP(http), .fallback = "127.0.0.1:6381", .unlimited = "off",
+     .help = "Where the HTTP interface listens."},
+    {"password", &option_text, TOP(password),
+     .help = "What clients must give. Listening beyond loopback without one is refused."},
+    {"memory", &option_size, TOP(memory_bytes), .fallback = "256MB", .min = "1MB", .max = "4TB",
+     .help = "Budget of the memory tier, overhead included."},
+    {"threads", &option_integer, TOP(threads), .min = "1", .max = "256", .unlimited = "auto",
+     .shown_fallback = "usable cores, at most 8",
+     .help = "Threads that serve clients."},
+    {"redis", &seeds_type, TOP(redis), .unlimited = "off",
+     .help = "The Redis or Valkey that a fleet shares. With none, the node works alone."},
+    {"redis_timeout", &option_duration, TOP(redis_timeout_ms), .fallback = "75ms",
+     .min = "1ms", .max = "1m",
+     .help = "Longest a read or an invalidation waits for Redis before it goes on without."},
+    {"namespace", &option_text, TOP(namespace), .fallback = "sw",
+     .help = "Prefix of everything that Seawall keeps in Redis. Nodes that share it form a fleet."},
+    {"state_dir", &option_path, TOP(state_dir),
+     .shown_fallback = "under `$STATE_DIRECTORY`, else `$XDG_STATE_HOME/seawall`",
+     .help = "Where the node notes that invalidations are undelivered. It holds no values. "
+             "Each node needs its own; the default is named after `listen` and `namespace`."},
+    {"origins", &top_origins_type, WHOLE, .table = &schema_origin,
+     .help = "The databases, each under a name of your choice."},
+    {"caches", &top_caches_type, WHOLE, .table = &schema_cache,
+     .help = "The caches, each under a name of your choice."},
+    {0},
+};
+
+static const struct option_row origin_rows[] = {
+    {"url", &origin_url_type, WHOLE, .required = true,
+     .help = "The database's primary."},
+    {"connections", &option_integer, ORIGIN(connections), .fallback = "10",
+     .min = "1", .max = "1024",
+     .help = "Most queries in flight from this node."},
+    {"timeout", &option_duration, ORIGIN(timeout_ms), .fallback = "1s", .min = "1ms", .max = "1h",
+     .help = "Longest one query may run."},
+    {"double_delete", &option_duration, ORIGIN(double_delete_ms), .fallback = "1s",
+     .min = "0s", .max = "1h",
+     .help = "What is loaded this soon after an invalidation is invalidated again when the window "
+             "ends. Covers a `DEL` that is sent before the commit."},
+    {0},
+};
+
+static const struct option_row cache_rows[] = {
+    {"key", &pattern_key_type, WHOLE, .required = true,
+     .help = "The keys that it answers, such as `product:{id}` or `stock:{shop}:{sku}`."},
+    {"origin", &cache_origin_type, CACHE(origin), .shown_fallback = "required",
+     .help = "One of `origins`. A program with a loader may leave it out."},
+    {"table", &option_text, CACHE(table),
+     .help = "The table to read. The key's placeholders name its columns."},
+    {"columns", &option_strings, CACHE(columns), .shown_fallback = "all",
+     .help = "Which of the table's columns make the row, in order."},
+    {"query", &option_text, CACHE(query),
+     .help = "Instead of `table`: any SELECT, in which `{id}` is bound as a parameter."},
+    {"params", &pattern_params_type, WHOLE, .table = &schema_param,
+     .help = "What each placeholder may be: `{id: int}` or `{id: {type: int, min: 1}}`."},
+    {"rows", &option_choice, CACHE(rows), .fallback = "one", .choices = CHOICES("one", "many"),
+     .help = "`many` gives a JSON array in the query's order (a table's: by primary key), and `[]` "
+             "for none. With `one`, two rows are an error."},
+    {"value", &option_text, CACHE(value), .shown_fallback = "the row as JSON",
+     .help = "The one column whose bytes are the value."},
+    {"ttl", &option_duration, CACHE(ttl_ms), .fallback = "10m",
+     .min = "1ms", .max = "3650d", .unlimited = "never",
+     .help = "Upper bound on a value's age, from the start of its load."},
+    {"jitter", &option_share, CACHE(jitter), .fallback = "10%", .min = "0%", .max = "100%",
+     .unlimited = "off",
+     .help = "Shortens each entry's life by a random part of `ttl`, up to this much, so that keys "
+             "loaded together do not expire together."},
+    {"refresh", &cache_refresh_type, CACHE(refresh), .fallback = "80%", .unlimited = "off",
+     .help = "A read past this age, or this share of the entry's life, is answered at once and "
+             "starts one background reload."},
+    {"absent_ttl", &option_duration, CACHE(absent_ttl_ms), .fallback = "60s",
+     .min = "0s", .max = "3650d",
+     .help = "How long \"no such row\" is remembered, though never for longer than `ttl`. "
+             "With `0s` it is not remembered."},
+    {"deadline", &option_duration, CACHE(deadline_ms), .fallback = "2s", .min = "1ms", .max = "1h",
+     .help = "Longest a read waits."},
+    {"max_unconfirmed", &option_duration, CACHE(max_unconfirmed_ms), .fallback = "5s",
+     .min = "1ms", .max = "3650d",
+     .help = "A node that has not confirmed for this long that it hears every invalidation reloads "
+             "before it answers."},
+    {"consistency", &option_choice, CACHE(consistency), .fallback = "eventual",
+     .choices = CHOICES("eventual", "strict"),
+     .help = "`strict`: every read is confirmed at Redis or the origin, there is no memory copy, "
+             "and `DEL` fails if Redis did not take it."},
+    {"sensitive", &option_boolean, CACHE(sensitive), .fallback = "false",
+     .help = "Its keys appear in no message, log, report or file."},
+    {"compress", &option_size, CACHE(compress_bytes), .fallback = "1KB",
+     .min = "0B", .max = "1GB", .unlimited = "off",
+     .help = "Values from this size up are compressed in Redis."},
+    {"max_value", &option_size, CACHE(max_value_bytes), .fallback = "16MB",
+     .min = "1B", .max = "512MB",
+     .help = "A larger value is an error."},
+    {0},
+};
+
+static const struct option_row param_rows[] = {
+    {"type", &option_choice, PARAM(type), .choices = CHOICES("auto", "text", "int", "uuid"),
+     .fallback = "auto",
+     .help = "`auto` takes the type from the database's schema, and is otherwise `text`."},
+    {"min", &option_integer, PARAM(min), .help = "The least value. It implies `int`."},
+    {"max", &option_integer, PARAM(max), .help = "The greatest value. It implies `int`."},
+    {"max_length", &option_integer, PARAM(max_length), .min = "1", .max = "4096",
+     .help = "Most characters in the value."},
+    {"pattern", &pattern_regex_type, PARAM(pattern),
+     .help = "A Perl-compatible regular expression that the whole value must match."},
+    {0},
+};
+// clang-format on
+
+const struct option_table schema_top = {"top-level", top_rows, top_finish};
+const struct option_table schema_origin = {"origin", origin_rows, NULL};
+const struct option_table schema_cache = {"cache", cache_rows, cache_finish};
+const struct option_table schema_param = {"placeholder", param_rows, pattern_finish_param};

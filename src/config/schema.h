@@ -1,0 +1,31 @@
+/* Every option there is, and the types and checks that are particular to one table. */
+#pragma once
+
+#include "base/buffer.h"
+#include "config/option.h"
+
+extern const struct option_table schema_top, schema_origin, schema_cache, schema_param;
+
+/* top.c */
+extern const struct option_type top_origins_type, top_caches_type;
+bool top_finish(struct loader *loader, const struct node *map, void *target);
+
+/* The first origin that is the program's loader, added if there is none. NULL after an error. */
+const struct origin_config *top_loader_origin(struct loader *loader);
+
+/* seeds.c */
+extern const struct option_type seeds_type;
+
+/* origin.c */
+extern const struct option_type origin_url_type;
+
+/* Adds to a cache's fingerprint what tells this database from others. */
+void origin_identify(const struct origin_config *origin, struct buffer *identity);
+
+/* cache.c */
+extern const struct option_type cache_origin_type, cache_refresh_type;
+bool cache_finish(struct loader *loader, const struct node *map, void *target);
+
+/* pattern.c */
+extern const struct option_type pattern_key_type, pattern_params_type, pattern_regex_type;
+bool pattern_finish_param(struct loader *loader, const struct node *map, void *target);
