@@ -26,7 +26,10 @@ const struct cache_config *key_route(const struct key_router *router, struct tex
 /* Whether a key fits a cache's literal text. Each value but the last is as short as it can be. */
 bool key_split(const struct cache_config *cache, struct text key, struct key_params *params);
 
-/* `types` has the type of each placeholder, and stands in for the configured ones. */
+/*
+ * `types` has the type of each placeholder, and stands in for the configured ones. An integer lies
+ * between INT64_MIN and UINT64_MAX, since a column may be unsigned.
+ */
 bool key_validate(const struct cache_config *cache, const enum param_type *types,
                   const struct key_params *params, struct error *error);
 
