@@ -46,3 +46,25 @@ static inline void resp_write_bulk(struct buffer *out, struct text text)
     at[1] = '\n';
     out->size = (size_t)(at + 2 - out->data);
 }
+
+static inline void resp_write_integer(struct buffer *out, int64_t number)
+{
+    resp_write_head(out, ':', number);
+}
+
+static inline void resp_write_string(struct buffer *out, const char *string)
+{
+    resp_write_bulk(out, text_of(string));
+}
+
+/* `word` is the program's own, and holds no line break. */
+void resp_write_status(struct buffer *out, const char *word);
+
+/* Control bytes in the message become spaces, so that nothing in it can end the line. */
+void resp_write_error(struct buffer *out, struct text message);
+
+/* RESP3's types, or what stands for them in RESP2. */
+void resp_write_nil(struct buffer *out, bool resp3);
+void resp_write_map(struct buffer *out, bool resp3, size_t pairs);
+void resp_write_set(struct buffer *out, bool resp3, size_t count);
+void resp_write_verbatim(struct buffer *out, bool resp3, struct text text);

@@ -18,6 +18,9 @@ struct server *server_start(const struct server_options *options, struct error *
 /* Stops listening, answers the requests that have arrived, closes connections and frees it all. */
 void server_stop(struct server *server);
 
+/* Visits one set of METRIC_NODE: the figures of connections and commands. Any thread. */
+void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context);
+
 struct command_help {
     const char *name;      /* "GET", "CLIENT SETNAME" */
     const char *arguments; /* "key [key ...]"; empty for none */

@@ -1,0 +1,291 @@
+/*
+ * Back-pressure: nothing is run while replies are unsent, and little is read while nothing is run.
+ * But some clients write a whole pipeline before they read, and would then wait for us as we wait
+ * for them. So from one that has stalled, requests are read on, up to MAX_BACKLOG_SIZE.
+ */
+#include "server/client.h"
+
+#include "base/clock.h"
+#include "server/shared.h"
+#include "server/worker.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum {
+    WRITES_IN_A_TURN = 2,
+    KEPT_OUTPUT_SIZE = 8 * WRITE_SIZE,
+    STALL_MS = 100,
+    GIVE_UP_MS = 10000, /* on a stalled client whose backlog is full */
+    LINGER_MS = 1000,
+};
+
+static void set_timer(struct client *client, int64_t delay_ms)
+{
+    if (!worker_set_timer(client->timer, delay_ms))
+        client->session.end = SESSION_DROPPED;
+}
+
+/* ---- The socket ---- */
+
+/* Reads into the worker's buffer. */
+static struct text receive(struct client *client)
+{
+    struct worker *worker = client->worker;
+    ssize_t size = channel_read(&client->channel, worker->input, READ_SIZE);
+    if (size == CHANNEL_END)
+        client->peer_ended = true;
+    else if (size == CHANNEL_FAILED)
+        client->session.end = SESSION_DROPPED;
+    tally_add(&worker->tally, METRIC_total_net_input_bytes, MAX(size, 0));
+    return (struct text){worker->input, (size_t)MAX(size, 0)};
+}
+
+/* Returns how much of `bytes` the socket took. */
+static size_t transmit(struct client *client, struct text bytes)
+{
+    ssize_t size = channel_write(&client->channel, bytes.data, bytes.size);
+    if (size == CHANNEL_FAILED)
+        client->session.end = SESSION_DROPPED;
+    tally_add(&client->worker->tally, METRIC_total_net_output_bytes, MAX(size, 0));
+    return (size_t)MAX(size, 0);
+}
+
+static void send_unsent(struct client *client)
+{
+    size_t sent = transmit(client, spool_text(&client->unsent));
+    if (sent == 0)
+        return;
+    spool_take(&client->unsent, sent);
+    client->stalled = false;
+    if (spool_size(&client->unsent) > 0)
+        set_timer(client, STALL_MS);
+    else
+        evtimer_del(client->timer);
+}
+
+/* Sends the worker's output, and leaves it empty for the next client. */
+static void send_output(struct client *client)
+{
+    struct buffer *output = &client->worker->output;
+    if (output->failed)
+        client->session.end = SESSION_DROPPED;
+    if (output->size > 0 && client->session.end != SESSION_DROPPED) {
+        size_t sent = transmit(client, buffer_text(output));
+        if (sent < output->size) {
+            client->unsent = (struct spool){*output, sent};
+            *output = (struct buffer){0};
+            set_timer(client, STALL_MS);
+        }
+    }
+    if (output->capacity > KEPT_OUTPUT_SIZE)
+        buffer_free(output);
+    buffer_clear(output);
+}
+
+static void keep(struct client *client, struct text input)
+{
+    buffer_append(&client->backlog.bytes, input);
+    if (client->backlog.bytes.failed)
+        client->session.end = SESSION_DROPPED;
+}
+
+/* ---- What comes next ---- */
+
+static bool input_has_ended(const struct client *client)
+{
+    return client->peer_ended || client->session.end != SESSION_OPEN || client->worker->stopping;
+}
+
+static size_t backlog_limit(const struct client *client)
+{
+    return client->session.authenticated ? MAX_BACKLOG_SIZE : READ_SIZE;
+}
+
+static bool wants_input(const struct client *client)
+{
+    /* What comes after the end is read and thrown away, lest the client block on writing it. */
+    if (input_has_ended(client))
+        return !client->peer_ended;
+    if (client->needs_input && spool_size(&client->unsent) == 0)
+        return true;
+    return spool_size(&client->backlog) < (client->stalled ? backlog_limit(client) : READ_SIZE);
+}
+
+static bool watch(struct client *client, struct event *event, short kind, short wanted)
+{
+    if ((client->watched & kind) == (wanted & kind))
+        return true;
+    client->watched ^= kind;
+    return (wanted & kind ? event_add(event, NULL) : event_del(event)) == 0;
+}
+
+/*
+ * To close a socket that has unread input resets it, which can lose the last replies. Returns
+ * whether the client is given time to close first. When the node stops, a quiet client gets none.
+ */
+static bool linger(struct client *client)
+{
+    if (client->peer_ended)
+        return false;
+    if (client->lingering)
+        return true;
+    if (client->worker->stopping && receive(client).size == 0)
+        return false;
+    client->lingering = true;
+    spool_free(&client->backlog);
+    set_timer(client, LINGER_MS);
+    return shutdown(client->channel.fd, SHUT_WR) == 0;
+}
+
+/* Closes the client, or waits for the right events. */
+static void settle(struct client *client)
+{
+    bool writing = spool_size(&client->unsent) > 0;
+    bool finished = client->needs_input && input_has_ended(client) && !writing &&
+                    !replies_last(&client->session.replies);
+    if ((finished && !linger(client)) || client->session.end == SESSION_DROPPED) {
+        client_close(client);
+        return;
+    }
+    short wanted = channel_events(&client->channel, wants_input(client), writing);
+    if (!watch(client, client->readable, EV_READ, wanted) ||
+        !watch(client, client->writable, EV_WRITE, wanted))
+        client_close(client);
+}
+
+/* ---- Turns ---- */
+
+static void run(struct client *client, struct text *input)
+{
+    for (int writes = 0; writes < WRITES_IN_A_TURN; writes++) {
+        if (spool_size(&client->unsent) > 0 || client->session.end == SESSION_DROPPED)
+            return;
+        enum session_need need = session_run(client, input);
+        client->needs_input = need == SESSION_NEEDS_INPUT;
+        send_output(client);
+        if (need != SESSION_NEEDS_WRITE)
+            return;
+    }
+    worker_schedule(client->worker, client);
+}
+
+/* `fresh` has just been read. It is copied only if it cannot all be run now. */
+static void take_turn(struct client *client, struct text fresh)
+{
+    client->needs_input &= fresh.size == 0;
+    if (spool_size(&client->backlog) == 0) {
+        run(client, &fresh);
+        keep(client, fresh);
+    } else {
+        keep(client, fresh);
+        struct text input = spool_text(&client->backlog);
+        run(client, &input);
+        spool_take(&client->backlog, spool_size(&client->backlog) - input.size);
+    }
+    settle(client);
+}
+
+void client_serve(struct client *client)
+{
+    take_turn(client, TEXT(""));
+}
+
+static void on_socket(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd;
+    struct client *client = context;
+    if (events & channel_events(&client->channel, false, spool_size(&client->unsent) > 0))
+        send_unsent(client);
+    bool readable = events & channel_events(&client->channel, wants_input(client), false);
+    struct text fresh = readable ? receive(client) : TEXT("");
+    take_turn(client, input_has_ended(client) ? TEXT("") : fresh);
+}
+
+static void on_timer(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct client *client = context;
+    struct worker *worker = client->worker;
+    bool hopeless = client->stalled && spool_size(&client->backlog) >= backlog_limit(client);
+    if (hopeless &&
+        tally_add(&worker->tally, METRIC_client_query_buffer_limit_disconnections, 1) == 1)
+        log_write(&worker->server->log, LOG_LEVEL_WARNING,
+                  "closed a client that sent %zu KB of requests while it read no reply",
+                  backlog_limit(client) >> 10);
+    if (hopeless || client->lingering) {
+        client_close(client);
+        return;
+    }
+    client->stalled = true;
+    set_timer(client, GIVE_UP_MS);
+    settle(client);
+}
+
+/* ---- Beginning and end ---- */
+
+struct client *client_create(struct worker *worker, int fd, uint64_t id)
+{
+    struct client *client = malloc(sizeof *client);
+    if (!client)
+        return NULL;
+    *client = (struct client){
+        .worker = worker, .id = id, .connected_ms = clock_now_ms(), .channel = {.fd = fd}};
+    list_init(&client->schedule_link);
+    session_init(client);
+    return client;
+}
+
+void client_refuse(int fd, struct text reply)
+{
+    struct channel channel = {.fd = fd};
+    channel_write(&channel, reply.data, reply.size);
+    channel_close(&channel);
+}
+
+void client_start(struct client *client)
+{
+    struct worker *worker = client->worker;
+    int fd = client->channel.fd;
+    tally_add(&worker->tally, METRIC_connected_clients, 1);
+    client->readable = event_new(worker->base, fd, EV_READ | EV_PERSIST, on_socket, client);
+    client->writable = event_new(worker->base, fd, EV_WRITE | EV_PERSIST, on_socket, client);
+    client->timer = evtimer_new(worker->base, on_timer, client);
+    if (!client->readable || !client->writable || !client->timer)
+        client_close(client);
+    else if (worker->stopping)
+        client_stop(client);
+    else
+        settle(client);
+}
+
+void client_stop(struct client *client)
+{
+    while (!client->lingering && client->session.end == SESSION_OPEN &&
+           spool_size(&client->backlog) < backlog_limit(client)) {
+        struct text fresh = receive(client);
+        keep(client, fresh);
+        client->needs_input = false;
+        if (fresh.size < READ_SIZE)
+            break;
+    }
+    client_serve(client);
+}
+
+void client_close(struct client *client)
+{
+    struct event *events[] = {client->readable, client->writable, client->timer};
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        if (events[i])
+            event_free(events[i]);
+    session_free(&client->session);
+    spool_free(&client->backlog);
+    spool_free(&client->unsent);
+    list_remove(&client->link);
+    list_remove(&client->schedule_link);
+    tally_add(&client->worker->tally, METRIC_connected_clients, -1);
+    client->worker->client_count--;
+    channel_close(&client->channel);
+    free(client);
+}

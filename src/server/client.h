@@ -1,0 +1,36 @@
+/* One connection: its socket, its back-pressure and its end. For its worker's thread only. */
+#pragma once
+
+#include "net/channel.h"
+#include "server/session.h"
+
+struct worker;
+
+struct client {
+    struct worker *worker;
+    uint64_t id;
+    int64_t connected_ms;
+    struct list link, schedule_link;
+    struct session session;
+
+    struct channel channel;
+    struct event *readable, *writable, *timer;
+    short watched; /* which of the two events are added */
+
+    struct spool backlog; /* read, and not yet run */
+    struct spool unsent;  /* while this holds anything, nothing is run */
+    bool needs_input;     /* every whole request has been run */
+    bool stalled;         /* it has taken none of `unsent` for a while */
+    bool peer_ended;      /* it will send no more */
+    bool lingering;       /* all is sent, and it has a moment to close first */
+};
+
+/* For the listener's thread. Without memory, the socket stays the caller's. */
+struct client *client_create(struct worker *worker, int fd, uint64_t id);
+void client_refuse(int fd, struct text reply);
+
+/* Each of these may free the client. */
+void client_start(struct client *client);
+void client_serve(struct client *client); /* takes a turn, as far as it can get */
+void client_stop(struct client *client);  /* answers what has arrived, and then closes */
+void client_close(struct client *client);

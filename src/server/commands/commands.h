@@ -1,0 +1,22 @@
+/*
+ * The commands, a file for each group. To add one, write its function and its row in that file.
+ * They run on the client's worker.
+ */
+#pragma once
+
+#include "server/command.h"
+#include "server/session.h"
+
+/* The version whose protocol is spoken. Clients choose their features by it. */
+#define REDIS_VERSION "7.2.0"
+
+extern const struct command read_commands[], invalidation_commands[], transaction_commands[],
+    connection_commands[], server_commands[];
+
+void command_info(const struct call *call);
+
+/* Answers a command that is not in the table. */
+void command_foreign(const struct call *call);
+
+void transaction_queue(const struct call *call);
+void transaction_discard(struct transaction *transaction);

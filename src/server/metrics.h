@@ -1,0 +1,39 @@
+/* The server's own figures, declared once: X(name, kind, help). The names are Redis's, if any. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define SERVER_METRICS(X)                                                               \
+    X(connected_clients, GAUGE, "Open client connections.")                             \
+    X(total_connections_received, COUNTER, "Connections accepted.")                     \
+    X(rejected_connections, COUNTER, "Connections refused at the limit on clients.")    \
+    X(total_commands_processed, COUNTER, "Commands received.")                          \
+    X(total_error_replies, COUNTER, "Replies that were errors.")                        \
+    X(total_net_input_bytes, COUNTER, "Bytes read from clients.")                       \
+    X(total_net_output_bytes, COUNTER, "Bytes written to clients.")                     \
+    X(acl_access_denied_auth, COUNTER, "Wrong passwords.")                              \
+    X(protocol_errors, COUNTER, "Clients closed for a malformed or oversized request.") \
+    X(browser_requests, COUNTER, "Clients closed for speaking HTTP.")                   \
+    X(client_query_buffer_limit_disconnections, COUNTER,                                \
+      "Clients closed for sending too much while they read nothing.")
+
+#define SERVER_METRIC_NAME(name, kind, help) METRIC_##name,
+
+enum server_metric {
+    SERVER_METRICS(SERVER_METRIC_NAME) SERVER_METRIC_COUNT
+};
+
+/* One thread's share of the figures. Only that thread writes it, so adding takes no bus lock. */
+struct tally {
+    _Atomic uint64_t values[SERVER_METRIC_COUNT];
+};
+
+/* Returns the thread's new total. */
+static inline uint64_t tally_add(struct tally *tally, enum server_metric metric, int64_t amount)
+{
+    _Atomic uint64_t *value = &tally->values[metric];
+    uint64_t sum = atomic_load_explicit(value, memory_order_relaxed) + (uint64_t)amount;
+    atomic_store_explicit(value, sum, memory_order_relaxed);
+    return sum;
+}

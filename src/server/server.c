@@ -1,0 +1,133 @@
+/* Starts and stops the server's threads, and deals new connections out to the workers. */
+#include "server/shared.h"
+
+#include "base/clock.h"
+#include "net/listener.h"
+#include "server/client.h"
+#include "server/limits.h"
+#include "server/worker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+
+/* Takes all the descriptors allowed, and keeps enough from clients for the origins and Redis. */
+static size_t plan_max_clients(const struct config *config)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+
+    size_t reserved = 128 + 4 * (size_t)config->threads;
+    for (size_t i = 0; i < config->origin_count; i++)
+        reserved += 3 * (size_t)config->origins[i].connections;
+    return MIN(files.rlim_cur - MIN(reserved, files.rlim_cur / 2), MAX_CLIENTS);
+}
+
+static void on_accept(void *context, int fd)
+{
+    struct server *server = context;
+    struct worker *idlest = server->workers[0];
+    size_t total = 0;
+    for (size_t i = 0; i < server->worker_count; i++) {
+        struct worker *worker = server->workers[i];
+        total += worker->client_count;
+        if (worker->client_count < idlest->client_count)
+            idlest = worker;
+    }
+
+    if (total >= server->max_clients) {
+        if (tally_add(&server->tally, METRIC_rejected_connections, 1) == 1)
+            log_write(&server->log, LOG_LEVEL_WARNING,
+                      "refusing clients beyond %zu; the limit on open files sets this number",
+                      server->max_clients);
+        client_refuse(fd, TEXT("-ERR max number of clients reached\r\n"));
+        return;
+    }
+    uint64_t id = tally_add(&server->tally, METRIC_total_connections_received, 1);
+    struct client *client = client_create(idlest, fd, id);
+    if (client)
+        worker_adopt(idlest, client);
+    else
+        client_refuse(fd, TEXT("-OVERLOADED out of memory\r\n"));
+}
+
+static bool make_run_id(struct server *server)
+{
+    unsigned char bytes[sizeof server->run_id / 2];
+    if (getentropy(bytes, sizeof bytes) < 0)
+        return false;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(server->run_id + 2 * i, 3, "%02x", bytes[i]);
+    return true;
+}
+
+static bool start_threads(struct server *server, struct error *error)
+{
+    const struct config *config = server->config;
+    server->router = key_router_create(config);
+    server->workers = calloc((size_t)config->threads, sizeof(struct worker *));
+    if (!server->router || !server->workers)
+        return FAIL(error, "out of memory");
+    if (!make_run_id(server) || !password_init(&server->password, config->password))
+        return FAIL(error, "the system gives no random bytes or no SHA-256");
+
+    for (; server->worker_count < (size_t)config->threads; server->worker_count++) {
+        server->workers[server->worker_count] = worker_start(server, error);
+        if (!server->workers[server->worker_count])
+            return false;
+    }
+    struct listener_options options = {config->listen, on_accept, server, server->log};
+    server->listener = listener_start(&options, error);
+    return server->listener != NULL;
+}
+
+struct server *server_start(const struct server_options *options, struct error *error)
+{
+    struct server *server = malloc(sizeof *server);
+    if (!server) {
+        error_set(error, "out of memory");
+        return NULL;
+    }
+    *server = (struct server){.engine = options->engine,
+                              .config = options->config,
+                              .log = options->log,
+                              .started_ms = clock_now_ms(),
+                              .max_clients = plan_max_clients(options->config)};
+    command_index_init(&server->commands);
+    if (start_threads(server, error))
+        return server;
+    server_stop(server);
+    return NULL;
+}
+
+void server_stop(struct server *server)
+{
+    listener_stop(server->listener);
+    for (size_t i = 0; i < server->worker_count; i++)
+        worker_stop(server->workers[i]);
+    /* A worker's last INFO reads the others' tallies, so none is freed while any runs. */
+    for (size_t i = 0; i < server->worker_count; i++)
+        worker_join(server->workers[i]);
+    for (size_t i = 0; i < server->worker_count; i++)
+        worker_destroy(server->workers[i]);
+    if (server->router)
+        key_router_destroy(server->router);
+    free(server->workers);
+    free(server);
+}
+
+void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context)
+{
+#define SERVER_METRIC_ROW(name, kind, help) {#name, METRIC_##kind, help},
+    static const struct metric metrics[] = {SERVER_METRICS(SERVER_METRIC_ROW)};
+    uint64_t values[SERVER_METRIC_COUNT];
+    for (size_t metric = 0; metric < SERVER_METRIC_COUNT; metric++) {
+        values[metric] = server->tally.values[metric];
+        for (size_t i = 0; i < server->worker_count; i++)
+            values[metric] += server->workers[i]->tally.values[metric];
+    }
+    visit(context, &(struct metric_set){METRIC_NODE, NULL, metrics, values, SERVER_METRIC_COUNT});
+}

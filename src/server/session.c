@@ -1,0 +1,207 @@
+#include "server/session.h"
+
+#include "base/clock.h"
+#include "server/client.h"
+#include "server/commands/commands.h"
+#include "server/shared.h"
+#include "server/worker.h"
+
+void session_init(struct client *client)
+{
+    list_init(&client->session.replies.queue);
+    session_reset(client);
+}
+
+static void forget_settings(struct session *session)
+{
+    blob_release(session->name);
+    session->name = NULL;
+    transaction_discard(&session->transaction);
+}
+
+void session_reset(struct client *client)
+{
+    struct session *session = &client->session;
+    forget_settings(session);
+    session->authenticated = !client->worker->server->password.required;
+    session->resp3 = false;
+    session->database = 0;
+}
+
+void session_free(struct session *session)
+{
+    forget_settings(session);
+    blob_release(session->library_name);
+    blob_release(session->library_version);
+    spool_free(&session->replay);
+    replies_clear(&session->replies);
+}
+
+/* Moves finished replies on. Returns where the next reply goes, or NULL if there is no room. */
+static inline struct buffer *make_room(struct client *client)
+{
+    struct session *session = &client->session;
+    struct buffer *output = &client->worker->output;
+    if (replies_last(&session->replies)) {
+        list_remove(&client->schedule_link);
+        replies_drain(&session->replies, output, WRITE_SIZE);
+    }
+    if (output->size >= WRITE_SIZE)
+        return NULL;
+    struct pending *last = replies_last(&session->replies);
+    if (!last)
+        return output;
+    size_t held = session->replies.size + last->following.size + session->read_bytes;
+    return last->exclusive || held >= WINDOW_SIZE ? NULL : &last->following;
+}
+
+static struct call call_of(struct client *client, struct buffer *out)
+{
+    return (struct call){
+        .client = client, .worker = client->worker, .out = out, .resp3 = client->session.resp3};
+}
+
+/* A web page can make a browser post to this port, with commands in the body. */
+static bool drop_if_browser(const struct call *call)
+{
+    if (!text_is(call->words[0], "POST") && !text_is(call->words[0], "Host:"))
+        return false;
+    call->client->session.end = SESSION_DROPPED;
+    if (tally_add(&call->worker->tally, METRIC_browser_requests, 1) == 1)
+        log_write(&call->worker->server->log, LOG_LEVEL_WARNING,
+                  "closed a connection that sent HTTP to the Redis port; a web page may be trying "
+                  "to reach this node");
+    return true;
+}
+
+/* Answers a call that may not run, and returns whether it did. */
+static inline bool refuse(const struct call *call)
+{
+    const struct command *command = call->command;
+    if (!command && drop_if_browser(call))
+        return true;
+    if (!call->client->session.authenticated && !(command && command->flags & COMMAND_NO_AUTH))
+        call_fail(call, "NOAUTH Authentication required.");
+    else if (!command)
+        command_foreign(call);
+    else if (!command_accepts(command, call->count))
+        call_fail_arity(call);
+    else
+        return false;
+    return true;
+}
+
+static inline void dispatch(const struct call *call)
+{
+    struct transaction *transaction = &call->client->session.transaction;
+    if (refuse(call))
+        transaction->aborted = transaction->open;
+    else if (transaction->open && !(call->command->flags & COMMAND_NOT_QUEUED))
+        transaction_queue(call);
+    else
+        call->command->run(call);
+}
+
+/* Finds each request's command, and starts to fetch the entries that they will read. */
+static void prepare(struct worker *worker, const struct command **commands, uint64_t *hashes)
+{
+    const struct resp_pipeline *pipeline = &worker->pipeline;
+    struct text keys[RESP_PIPELINE_REQUESTS];
+    size_t key_count = 0;
+    for (size_t i = 0; i < pipeline->count; i++) {
+        const struct resp_request *request = &pipeline->requests[i];
+        commands[i] = command_find(&worker->server->commands, request->words, request->count);
+        if (command_reads_one_key(commands[i], request->count))
+            keys[key_count++] = request->words[1];
+    }
+    if (key_count > 0)
+        hit_prefetch(worker_reader(worker), keys, key_count, hashes);
+}
+
+/* Runs the parsed requests for as long as there is room, and returns how many bytes they were. */
+static size_t run_pipeline(struct client *client, struct buffer *out)
+{
+    struct worker *worker = client->worker;
+    const struct session *session = &client->session;
+    const struct command *commands[RESP_PIPELINE_REQUESTS];
+    uint64_t hashes[RESP_PIPELINE_REQUESTS];
+    prepare(worker, commands, hashes);
+
+    size_t used = 0, next_hash = 0, replay_size = session->replay.bytes.size;
+    bool authenticated = session->authenticated;
+    for (size_t i = 0; i < worker->pipeline.count && out; i++) {
+        const struct resp_request *request = &worker->pipeline.requests[i];
+        used += request->raw.size;
+        if (request->count == 0)
+            continue;
+        struct call call = call_of(client, out);
+        call.command = commands[i];
+        call.words = request->words;
+        call.count = request->count;
+        call.raw = request->raw;
+        if (command_reads_one_key(call.command, call.count))
+            call.hash = hashes[next_hash++];
+        tally_add(&worker->tally, METRIC_total_commands_processed, replay_size == 0);
+        dispatch(&call);
+        if (session->end != SESSION_OPEN || session->replay.bytes.size != replay_size ||
+            session->authenticated != authenticated)
+            break;
+        out = make_room(client);
+    }
+    return used;
+}
+
+/* The rest of the input cannot be told into requests, so the connection ends. */
+static void refuse_input(const struct call *call, enum resp_request_status status)
+{
+    struct session *session = &call->client->session;
+    if (status == RESP_REQUEST_NO_MEMORY)
+        call_fail_memory(call);
+    else if (status == RESP_REQUEST_MALFORMED)
+        call_fail(call, "ERR Protocol error: %s", call->worker->pipeline.error);
+    else if (session->authenticated)
+        call_fail(call, "ERR Protocol error: a request is over %d MB", MAX_REQUEST_SIZE >> 20);
+    else
+        call_fail(call, "NOAUTH Authentication required for a request over %d KB.",
+                  MAX_ANONYMOUS_REQUEST_SIZE >> 10);
+    tally_add(&call->worker->tally, METRIC_protocol_errors, 1);
+    session->end = SESSION_QUIT;
+}
+
+static enum session_need run_input(struct client *client, struct text *input)
+{
+    struct session *session = &client->session;
+    struct worker *worker = client->worker;
+    for (struct buffer *out; (out = make_room(client));) {
+        bool replaying = spool_size(&session->replay) > 0;
+        struct text source = replaying ? spool_text(&session->replay) : *input;
+        if (source.size == 0 || session->end != SESSION_OPEN)
+            return SESSION_NEEDS_INPUT;
+
+        size_t max_size = session->authenticated ? MAX_REQUEST_SIZE : MAX_ANONYMOUS_REQUEST_SIZE;
+        enum resp_request_status status =
+            resp_parse_pipeline(&worker->pipeline, source, max_size, &session->progress);
+        if (status == RESP_REQUEST_UNFINISHED)
+            return SESSION_NEEDS_INPUT;
+        if (status != RESP_REQUEST_READY) {
+            struct call call = call_of(client, out);
+            refuse_input(&call, status);
+            continue;
+        }
+
+        size_t used = run_pipeline(client, out);
+        if (replaying)
+            spool_take(&session->replay, used);
+        else
+            *input = (struct text){input->data + used, input->size - used};
+    }
+    return worker->output.size >= WRITE_SIZE ? SESSION_NEEDS_WRITE : SESSION_NEEDS_ANSWERS;
+}
+
+enum session_need session_run(struct client *client, struct text *input)
+{
+    client->worker->now_ms = clock_ceiling_ms();
+    enum session_need need = run_input(client, input);
+    worker_end_read(client->worker);
+    return need;
+}

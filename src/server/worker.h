@@ -1,0 +1,89 @@
+/*
+ * A thread that serves clients. It owns the buffers that they take turns with, so that an idle
+ * client needs none, and carries their requests to the engine and the answers back. Except where
+ * noted, only the worker's own thread touches it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "core/hit.h"
+#include "resp/request.h"
+#include "server/limits.h"
+#include "server/metrics.h"
+#include "server/row.h"
+
+#include <pthread.h>
+
+struct client;
+
+/* A cache's next value is taken to be the larger of these. */
+struct size_guess {
+    size_t recent;  /* rises at once to a large value, and sinks slowly with small ones */
+    size_t caution; /* large while little is known, and fades with every answer */
+};
+
+struct worker {
+    const struct server *server;
+    struct event_base *base;
+    _Atomic size_t client_count; /* the listener's thread reads and raises it */
+    _Atomic bool stop_wanted;
+    bool stopping;
+    struct tally tally;
+
+    struct hit_reader *reader;
+    bool reading;   /* between hit_begin and hit_end */
+    int64_t now_ms; /* not behind the arrival of any request that is being run */
+
+    struct list clients, scheduled;
+    struct list unsubmitted, answered; /* errands */
+    size_t open_errands;
+    bool unflushed;
+
+    pthread_t thread, self;
+    struct mailbox *arrivals, *answers;
+    struct event *stop_timer;
+
+    struct size_guess *guesses; /* one for each cache */
+    struct resp_pipeline pipeline;
+    struct row row;
+    struct buffer output;
+    char input[READ_SIZE];
+};
+
+/* A request to the engine whose answer comes back on the worker's thread. */
+struct errand {
+    struct request request; /* the caller sets `kind` and `key` */
+    void (*answered)(struct errand *errand);
+    struct worker *worker;
+};
+
+/* For the server's thread. A stopped worker ends when its clients are answered. */
+struct worker *worker_start(const struct server *server, struct error *error);
+void worker_stop(struct worker *worker);
+void worker_join(struct worker *worker);
+void worker_destroy(struct worker *worker);
+
+/* Any thread. */
+void worker_adopt(struct worker *worker, struct client *client);
+
+/* Gives a client a turn before the thread next sleeps. */
+void worker_schedule(struct worker *worker, struct client *client);
+
+bool worker_set_timer(struct event *timer, int64_t delay_ms);
+
+/* Errands leave together when every waiting client has had its turn, or at worker_submit. */
+void worker_send(struct worker *worker, struct errand *errand);
+
+/* Hands the errands to the engine now. `answered` may be called, for any errand. */
+void worker_submit(struct worker *worker);
+
+/* What the reader finds is valid until worker_end_read, which must come before any wait. */
+static inline struct hit_reader *worker_reader(struct worker *worker)
+{
+    if (!worker->reading)
+        hit_begin(worker->reader);
+    worker->reading = true;
+    return worker->reader;
+}
+
+void worker_end_read(struct worker *worker);
