@@ -147,6 +147,10 @@ bool cache_finish(struct loader *loader, const struct node *map, void *target)
                           earlier->name, earlier->line);
     if (cache->refresh.age_ms != TIME_NEVER && cache->refresh.age_ms >= cache->ttl_ms)
         return REFUSE(loader, node_line(map, "refresh"), "refresh must be shorter than ttl");
+    if (cache->consistency == CONSISTENCY_STRICT && (cache->stale_if_error_ms || cache->fallback)) {
+        const char *name = cache->fallback ? "fallback" : "stale_if_error";
+        return REFUSE(loader, node_line(map, name), "%s cannot go with consistency: strict", name);
+    }
     cache->absent_ttl_ms = MIN(cache->absent_ttl_ms, cache->ttl_ms);
     return take_fingerprint(loader, cache);
 }

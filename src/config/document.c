@@ -132,7 +132,8 @@ static bool merge_map(struct parser *parser, struct node *map, const struct node
 {
     if (from->kind != NODE_MAP)
         return REFUSE(parser->loader, from->line, "<< takes a map, or a list of maps");
-    NODE_EACH(entry, from) {
+    NODE_EACH(entry, from)
+    {
         if (find_binding(parser, map, entry->name))
             continue;
         struct node *copy = arena_allocate(&parser->loader->scratch, 1, sizeof *copy);
@@ -153,8 +154,8 @@ static bool merge(struct parser *parser, struct node *map, struct node **end)
     if (!merged || merged->node->kind != NODE_LIST)
         return !merged || merge_map(parser, map, merged->node, &end);
     NODE_EACH(from, merged->node)
-        if (!merge_map(parser, map, from, &end))
-            return false;
+    if (!merge_map(parser, map, from, &end))
+        return false;
     return true;
 }
 
@@ -275,8 +276,8 @@ const struct node *document_parse(struct loader *loader, struct text yaml)
 const struct node *node_find(const struct node *map, const char *name)
 {
     NODE_EACH(entry, map)
-        if (strcmp(entry->name, name) == 0)
-            return entry;
+    if (strcmp(entry->name, name) == 0)
+        return entry;
     return NULL;
 }
 

@@ -34,8 +34,10 @@ static bool read_row(struct loader *loader, const struct option_table *table,
         return REFUSE(loader, map->line, "%s '%s' needs the option '%s'", table->noun,
                       NODE_SHOW_NAME(map), row->name);
     if (node && node->kind == NODE_NULL && !row->table)
-        return REFUSE(loader, node->line,
-                      "%s has no value; one that begins with # or & must be in quotes", row->name);
+        return REFUSE(
+            loader, node->line,
+            "%s has no value; the word null, or a value that begins with # or &, must be in quotes",
+            row->name);
     if (node && node->kind != NODE_NULL)
         return row->type->read(loader, row, node, field);
     if (!row->fallback && row->type != &option_section)
@@ -51,8 +53,8 @@ bool option_read_table(struct loader *loader, const struct option_table *table,
         return REFUSE(loader, map->line, "expected %s options here, such as '%s: ...'", table->noun,
                       table->rows[0].name);
     NODE_EACH(entry, map)
-        if (!check_name(loader, table, entry, target == loader->config))
-            return false;
+    if (!check_name(loader, table, entry, target == loader->config))
+        return false;
     for (const struct option_row *row = table->rows; row->name; row++)
         if (!read_row(loader, table, row, map, (char *)target + row->offset))
             return false;
@@ -113,11 +115,18 @@ bool option_blame(struct loader *loader, const struct option_row *row, const str
     return REFUSE(loader, node->line, "%s: %s", row->name, loader->error->message);
 }
 
+static bool read_any_text(struct loader *loader, const struct option_row *row,
+                          const struct node *node, void *field)
+{
+    return (*(const char **)field = expand(loader, row, node, false));
+}
+
 static bool read_text(struct loader *loader, const struct option_row *row, const struct node *node,
                       void *field)
 {
-    const char *text = *(const char **)field = expand(loader, row, node, false);
-    return text && (*text || REFUSE(loader, node->line, "%s is empty", row->name));
+    const char **text = field;
+    return read_any_text(loader, row, node, text) &&
+           (**text || REFUSE(loader, node->line, "%s is empty", row->name));
 }
 
 static bool read_path(struct loader *loader, const struct option_row *row, const struct node *node,
@@ -227,6 +236,7 @@ bool option_is_unlimited(const struct option_row *row, const char *word)
 }
 
 const struct option_type option_text = {"text", read_text};
+const struct option_type option_any_text = {"text", read_any_text};
 const struct option_type option_path = {"path", read_path};
 const struct option_type option_strings = {"list", read_strings};
 const struct option_type option_boolean = {"boolean", read_boolean};

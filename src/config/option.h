@@ -40,6 +40,7 @@ struct option_row {
 
 /* The types, each with its field's type and what `unlimited` stores there. */
 extern const struct option_type option_text;      /* const char * */
+extern const struct option_type option_any_text;  /* const char *, which may be empty */
 extern const struct option_type option_path;      /* const char *, absolute */
 extern const struct option_type option_strings;   /* struct strings */
 extern const struct option_type option_boolean;   /* bool */

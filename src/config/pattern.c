@@ -85,7 +85,8 @@ static bool read_params(struct loader *loader, const struct option_row *row, con
 {
     if (map->kind != NODE_MAP)
         return option_refuse(loader, row, map, "a map, such as {id: int}");
-    NODE_EACH(entry, map) {
+    NODE_EACH(entry, map)
+    {
         struct param_config *param = find_param(loader, field, entry);
         /* `id: int` is short for `id: {type: int}`. */
         struct node type = {NODE_TEXT, entry->line, "type", .text = entry->text};

@@ -92,6 +92,11 @@ static const struct option_row cache_rows[] = {
      .min = "0s", .max = "3650d",
      .help = "How long \"no such row\" is remembered, though never for longer than `ttl`. "
              "With `0s` it is not remembered."},
+    {"stale_if_error", &option_duration, CACHE(stale_if_error_ms), .fallback = "0s",
+     .min = "0s", .max = "3650d",
+     .help = "How long past `ttl` a value may be served while the origin fails or is overloaded."},
+    {"fallback", &option_any_text, CACHE(fallback),
+     .help = "A fixed value for when nothing else can answer. It is never stored. Quote JSON."},
     {"deadline", &option_duration, CACHE(deadline_ms), .fallback = "2s", .min = "1ms", .max = "1h",
      .help = "Longest a read waits."},
     {"max_unconfirmed", &option_duration, CACHE(max_unconfirmed_ms), .fallback = "5s",
@@ -101,7 +106,7 @@ static const struct option_row cache_rows[] = {
     {"consistency", &option_choice, CACHE(consistency), .fallback = "eventual",
      .choices = CHOICES("eventual", "strict"),
      .help = "`strict`: every read is confirmed at Redis or the origin, there is no memory copy, "
-             "and `DEL` fails if Redis did not take it."},
+             "stale value or fallback, and `DEL` fails if Redis did not take it."},
     {"sensitive", &option_boolean, CACHE(sensitive), .fallback = "false",
      .help = "Its keys appear in no message, log, report or file."},
     {"compress", &option_size, CACHE(compress_bytes), .fallback = "1KB",

@@ -69,8 +69,8 @@ static bool read_origins(struct loader *loader, const struct option_row *row,
     struct config *config = field;
     config->origins = allocate_named(loader, row, map, sizeof *config->origins);
     NODE_EACH(entry, map)
-        if (!config->origins || !add_origin(loader, entry))
-            return false;
+    if (!config->origins || !add_origin(loader, entry))
+        return false;
     return config->origins;
 }
 
@@ -80,8 +80,8 @@ static bool read_caches(struct loader *loader, const struct option_row *row, con
     struct config *config = field;
     config->caches = allocate_named(loader, row, map, sizeof *config->caches);
     NODE_EACH(entry, map)
-        if (!config->caches || !add_cache(loader, entry))
-            return false;
+    if (!config->caches || !add_cache(loader, entry))
+        return false;
     return config->caches;
 }
 

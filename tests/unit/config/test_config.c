@@ -147,6 +147,8 @@ TEST(names_the_line_and_the_cause)
 TEST(refuses_contradictions)
 {
     assert_refused(PRODUCT "    query: SELECT 1", 7, "both table and query");
+    assert_refused(PRODUCT "    fallback: ''\n    consistency: strict", 7, "cannot go with");
+    assert_refused(PRODUCT "    stale_if_error: 1s\n    consistency: strict", 7, "cannot go with");
     assert_refused(PRODUCT "    refresh: 10m", 7, "shorter than ttl");
     assert_refused(PRODUCT "    value: a\n    rows: many", 7, "rows: many");
     assert_refused(PRODUCT "    value: a\n    columns: [b]", 7, "not among the columns");
