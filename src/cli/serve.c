@@ -1,0 +1,59 @@
+/* `seawall serve`: starts the engine and the server, waits for a signal, and stops them. */
+#include "cli/serve.h"
+
+#include "server/server.h"
+
+sigset_t serve_hold_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signals;
+}
+
+enum cli_status serve_run(struct config *config, const sigset_t *signals,
+                          void (*on_ready)(const struct config *config))
+{
+    struct error error;
+    struct log log = cli_log();
+    struct engine *engine =
+        engine_start(&(struct engine_options){.config = config, .log = log}, &error);
+    if (!engine)
+        return cli_fail("%s", error.message);
+    struct server *server = server_start(
+        &(struct server_options){.engine = engine, .config = config, .log = log}, &error);
+    if (!server) {
+        engine_stop(engine);
+        return cli_fail("%s", error.message);
+    }
+
+    log_write(&log, LOG_LEVEL_INFO, "Seawall " SEAWALL_VERSION " is ready");
+    if (on_ready)
+        on_ready(config);
+    int received;
+    sigwait(signals, &received);
+    log_write(&log, LOG_LEVEL_INFO, "stopping on SIG%s", sigabbrev_np(received));
+    server_stop(server);
+    engine_stop(engine);
+    return CLI_OK;
+}
+
+static enum cli_status run(const struct cli_call *call)
+{
+    struct config *config = cli_load_config(call);
+    if (!config)
+        return CLI_FAILED;
+    sigset_t signals = serve_hold_signals();
+    return serve_run(config, &signals, NULL);
+}
+
+const struct cli_command cli_serve = {
+    .name = "serve",
+    .summary = "Run a node.",
+    .details = "It starts even if its databases or Redis are down, and logs to standard error.\n"
+               "On SIGTERM or SIGINT it answers the requests that it has, and exits with 0.",
+    .flags = {CLI_FLAG_CONFIG},
+    .run = run,
+};

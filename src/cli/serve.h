@@ -1,0 +1,13 @@
+/* Running a node in the foreground, for `serve` and `demo`. Only for the main thread. */
+#pragma once
+
+#include "cli/cli.h"
+
+#include <signal.h>
+
+/* Blocks SIGINT and SIGTERM, so that from here on they end the program only through serve_run. */
+sigset_t serve_hold_signals(void);
+
+/* Runs until one of `signals`, which are blocked. Frees `config`. `on_ready` may be NULL. */
+enum cli_status serve_run(struct config *config, const sigset_t *signals,
+                          void (*on_ready)(const struct config *config));
