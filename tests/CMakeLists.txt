@@ -9,3 +9,10 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE seawall_layers PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The contract of core/shared.h. Link it with an executor. pytest runs redis_contract.
+add_library(contract OBJECT contract/contract.c contract/entries.c contract/log.c)
+target_include_directories(contract PUBLIC .)
+target_link_libraries(contract PUBLIC seawall_layers PkgConfig::CMOCKA)
+add_executable(redis_contract contract/redis_executor.c)
+target_link_libraries(redis_contract PRIVATE contract)

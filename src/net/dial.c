@@ -1,12 +1,11 @@
 #include "net/dial.h"
 
+#include "base/thread.h"
 #include "net/alarm.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,16 +79,10 @@ static bool lookup_start(struct lookup *lookup)
     if (lookup_resolve(lookup, AI_NUMERICHOST))
         return eventfd_write(lookup->finished_fd, 1) == 0;
 
-    sigset_t all, before;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     lookup->owners++;
-    int failure = pthread_create(&thread, NULL, lookup_run, lookup);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    if (!thread_start(&thread, "sw-lookup", lookup_run, lookup)) {
         lookup->owners--;
-        errno = failure;
         return false;
     }
     pthread_detach(thread);
