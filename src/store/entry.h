@@ -1,7 +1,7 @@
 /*
  * An entry as it lies in a segment: header, key, value, and for a member of a group its links.
  *
- * Readers use the sizes, the stamp, the key and the value, which never change, and `hits`. The
+ * Readers use the sizes, the stamp, the key and the value, which never change, and `visited`. The
  * rest is the writer's.
  */
 #pragma once
@@ -9,16 +9,16 @@
 #include "store/pool.h"
 #include "store/store.h"
 
+/* As value_size: in the value's place is a struct apart. */
 enum {
-    ENTRY_APART = UINT16_MAX, /* as value_size: in the value's place is a struct apart */
-    ENTRY_MAX_HITS = 3,
+    ENTRY_APART = UINT16_MAX
 };
 
 struct store_entry {
     uint16_t key_size, value_size;
-    uint16_t tick; /* of the eviction policy's clock, when `hits` was last looked at */
-    bool live : 1, grouped : 1, young : 1;
-    _Atomic uint8_t hits;
+    uint16_t tick; /* of the eviction policy's clock, when `visited` was last cleared */
+    bool live : 1, grouped : 1;
+    _Atomic bool visited;
     char stamp[STORE_STAMP_SIZE];
     char key[];
 };
@@ -67,13 +67,13 @@ static inline struct membership *entry_membership(const struct store_entry *entr
     return (struct membership *)((char *)entry + entry_size(entry)) - 1;
 }
 
-static inline uint8_t entry_hits(const struct store_entry *entry)
+static inline bool entry_is_visited(const struct store_entry *entry)
 {
-    return atomic_load_explicit(&entry->hits, memory_order_relaxed);
+    return atomic_load_explicit(&entry->visited, memory_order_relaxed);
 }
 
 /* A hit that races with this may be lost, which the policy can bear. */
-static inline void entry_set_hits(struct store_entry *entry, int hits)
+static inline void entry_set_visited(struct store_entry *entry, bool visited)
 {
-    atomic_store_explicit(&entry->hits, (uint8_t)hits, memory_order_relaxed);
+    atomic_store_explicit(&entry->visited, visited, memory_order_relaxed);
 }

@@ -190,6 +190,7 @@ void pool_retire(struct block *block)
     struct pool *pool = block->chunk->pool;
     pool->used_bytes -= block->size;
     pool->retired_bytes += block->size;
+    pool->retirements++;
     ck_epoch_call(&pool->writer, &block->retirement, reclaim);
 }
 

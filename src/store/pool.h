@@ -37,7 +37,8 @@ struct pool {
     ck_epoch_record_t writer;
     size_t budget_bytes, page_bytes;
     size_t used_bytes, retired_bytes, spare_bytes;
-    bool stalled; /* a reader has outlasted one wait, and nothing has been freed since */
+    size_t retirements; /* ever */
+    bool stalled;       /* a reader has outlasted one wait, and nothing has been freed since */
     struct list open_chunks[2][POOL_ORDERS], full_chunks;
     struct list spares[POOL_ORDERS];
 };

@@ -13,14 +13,10 @@ void queues_init(struct queues *queues, struct pool *pool, size_t segment_bytes)
     list_init(&queues->unreviewed);
 }
 
-static struct segment *segment_at(const struct queue *queue, struct list *link)
-{
-    return list_owner(&queue->segments, link, offsetof(struct segment, queue_link));
-}
-
 static struct segment *newest(const struct queue *queue)
 {
-    return segment_at(queue, queue->segments.previous);
+    return list_owner(&queue->segments, queue->segments.previous,
+                      offsetof(struct segment, queue_link));
 }
 
 static size_t hole_bytes(const struct segment *segment)
@@ -74,11 +70,6 @@ void queue_commit(struct queues *queues, struct store_entry *entry, int64_t disc
     segment->end += entry_size(entry);
     segment->live_bytes += entry_size(entry);
     queue->weight += entry_weight(entry);
-    if (entry->young) {
-        queue->young_weight += entry_weight(entry);
-        if (!queue->aging)
-            queue->aging = segment;
-    }
     timer_advance(&queues->expiries, &segment->expiry, discard_ms);
 }
 
@@ -90,8 +81,6 @@ void queue_remove(struct queues *queues, struct store_entry *entry)
     entry->live = false;
     segment->live_bytes -= entry_size(entry);
     queue->weight -= entry_weight(entry);
-    if (entry->young)
-        queue->young_weight -= entry_weight(entry);
     queues->hole_bytes += entry_size(entry);
     if (grade_of(queues, segment) != grade)
         regrade(queues, segment);
@@ -129,21 +118,6 @@ struct store_entry *queue_oldest(struct queues *queues, enum queue_name name)
     return NULL;
 }
 
-struct store_entry *queue_age(struct queues *queues, enum queue_name name)
-{
-    struct queue *queue = &queues->of[name];
-    for (;;) {
-        struct store_entry *entry = segment_next(queue->aging, &queue->aging->aged);
-        if (!entry) {
-            queue->aging = segment_at(queue, queue->aging->queue_link.next);
-        } else if (entry->young) {
-            entry->young = false;
-            queue->young_weight -= entry_weight(entry);
-            return entry;
-        }
-    }
-}
-
 struct segment *queues_hollowest(const struct queues *queues, int grade)
 {
     for (int i = QUEUE_GRADES; i >= grade; i--) {
@@ -157,8 +131,6 @@ void queues_release(struct queues *queues, struct segment *segment)
 {
     assert(segment->live_bytes == 0);
     struct queue *queue = &queues->of[segment->queue];
-    if (queue->aging == segment)
-        queue->aging = segment_at(queue, segment->queue_link.next);
     queues->hole_bytes -= hole_bytes(segment);
     list_remove(&segment->queue_link);
     list_remove(&segment->grade_link);

@@ -28,14 +28,12 @@ struct segment {
     enum queue_name queue;
     size_t start, end; /* offsets in `data`; all before `start` is dead */
     size_t live_bytes;
-    size_t aged; /* no entry before this offset is young */
     _Alignas(struct store_entry) char data[];
 };
 
 struct queue {
-    struct list segments;  /* oldest first; entries go to the last */
-    struct segment *aging; /* no segment before this one has a young entry; NULL if none has */
-    size_t weight, young_weight;
+    struct list segments; /* oldest first; entries go to the last */
+    size_t weight;
 };
 
 struct queues {
@@ -62,9 +60,6 @@ void queue_remove(struct queues *queues, struct store_entry *entry);
 
 /* The oldest entry, or NULL. Releases the dead segments before it. */
 struct store_entry *queue_oldest(struct queues *queues, enum queue_name name);
-
-/* Ends the youth of the oldest young entry, and returns it. There must be one. */
-struct store_entry *queue_age(struct queues *queues, enum queue_name name);
 
 /* A segment that takes no more entries and is at least `grade` eighths holes, or NULL. */
 struct segment *queues_hollowest(const struct queues *queues, int grade);

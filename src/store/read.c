@@ -1,4 +1,4 @@
-/* The readers' side of the store. Any thread may run it; it writes only an entry's hits. */
+/* The readers' side of the store. Any thread may run it; it writes only an entry's `visited`. */
 #include "base/hash.h"
 #include "store/state.h"
 
@@ -49,9 +49,8 @@ const struct store_entry *store_find(const struct store *store, struct text key,
 
 void store_touch(const struct store_entry *entry)
 {
-    uint8_t hits = entry_hits(entry);
-    if (hits < ENTRY_MAX_HITS)
-        entry_set_hits((struct store_entry *)entry, hits + 1);
+    if (!entry_is_visited(entry))
+        entry_set_visited((struct store_entry *)entry, true);
 }
 
 struct text store_value(const struct store_entry *entry)

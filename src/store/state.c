@@ -35,12 +35,12 @@ struct store_entry *state_move(struct store *store, struct store_entry *entry,
     struct store_entry *copy = queue_reserve(&store->queues, queue, size, store->now_ms);
     if (!copy)
         return NULL;
-    /* Field by field, because readers may be writing `hits`. */
+    /* Field by field, because readers may be writing `visited`. */
     *copy = (struct store_entry){.key_size = entry->key_size,
                                  .value_size = entry->value_size,
                                  .tick = entry->tick,
                                  .grouped = entry->grouped,
-                                 .hits = entry_hits(entry)};
+                                 .visited = entry_is_visited(entry)};
     size_t header = offsetof(struct store_entry, stamp);
     memcpy((char *)copy + header, (char *)entry + header, size - header);
     queue_commit(&store->queues, copy, state_discard_ms(store, copy));

@@ -12,7 +12,7 @@ struct policy {
     struct ghost ghost;
     double small_share; /* of the weight of the small and main queues */
     uint16_t tick;      /* a clock that new entries drive; it wraps */
-    size_t tick_progress;
+    size_t progress;    /* towards the next tick */
 };
 
 struct store {
@@ -30,6 +30,11 @@ struct store {
 static inline int64_t state_discard_ms(const struct store *store, const struct store_entry *entry)
 {
     return store->options.discard_ms(store->options.context, entry->stamp);
+}
+
+static inline bool state_is_at_max_entries(const struct store *store)
+{
+    return store->options.max_entries && store->usage.entries >= store->options.max_entries;
 }
 
 /* Takes an entry out of everything. `successor`, if any, takes its place in the index of keys. */

@@ -9,7 +9,9 @@ enum {
     MIN_SEGMENT_BYTES = 16 << 10,
     MAX_SEGMENT_BYTES = 256 << 10,
     MIN_SEGMENTS = 256,  /* in a budget, unless that would make them too small */
-    CREDIT_SEGMENTS = 4, /* what one call may copy or sweep, beyond the size of its item */
+    STEP_SEGMENTS = 4, /* what one call may copy, and may sweep */
+    MOVES_PER_BYTE = 64,
+    OVERDRAFT_SHARE = 128,
 };
 
 static uint64_t hash_key(const struct store_entry *entry, uint64_t seed)
@@ -31,10 +33,9 @@ struct store *store_create(const struct store_options *options)
     size_t segment = MAX(MIN_SEGMENT_BYTES, store->pool.page_bytes);
     while (segment < MAX_SEGMENT_BYTES && 2 * segment <= budget / MIN_SEGMENTS)
         segment *= 2;
-    size_t reserve = MAX(budget / 64, 3 * (segment + INDEX_TABLE_BYTES));
+    size_t reserve = budget / OVERDRAFT_SHARE + 3 * (segment + INDEX_TABLE_BYTES);
     store->limit_bytes = budget - MIN(reserve, budget / 2);
     queues_init(&store->queues, &store->pool, segment);
-    policy_init(&store->policy);
     if (index_init(&store->keys) && group_init(&store->groups, &store->pool, options->seed))
         return store;
     store_destroy(store);
@@ -66,13 +67,13 @@ struct placement {
     size_t size, apart_bytes; /* in a segment, and in a block of its own */
 };
 
-static bool lacks_bytes(const struct store *store, const struct placement *place)
+static size_t bytes_with(const struct store *store, const struct placement *place)
 {
     size_t bytes = store->pool.used_bytes + place->apart_bytes +
                    ghost_owed_bytes(&store->policy.ghost, store->usage.entries);
     if (!queue_has_room(&store->queues, place->queue, place->size))
         bytes += store->queues.segment_bytes;
-    return bytes > store->limit_bytes;
+    return bytes;
 }
 
 static bool lacks_share(struct store *store, const struct store_item *item,
@@ -80,23 +81,51 @@ static bool lacks_share(struct store *store, const struct store_item *item,
 {
     if (place->queue == QUEUE_MINOR && policy_minor_is_full(store, place->size))
         return true;
-    return store->options.max_entries && store->usage.entries >= store->options.max_entries &&
-           !find(store, item->key, item->hash);
+    return state_is_at_max_entries(store) && !find(store, item->key, item->hash);
 }
 
+/*
+ * Keeps to one queue until a block comes free: taking from each in turn would free it no sooner.
+ * Unless it is `urgent`, it stops when the credit is spent.
+ */
+static bool evict_block(struct store *store, enum queue_name from, int64_t *credit, bool urgent)
+{
+    size_t retirements = store->pool.retirements;
+    do {
+        if (!policy_evict(store, from, credit))
+            return false;
+    } while ((urgent || *credit > 0) && queue_oldest(&store->queues, from) &&
+             store->pool.retirements == retirements);
+    return true;
+}
+
+/*
+ * A long run of visited entries frees nothing. Each put moves a little of it and may overdraw the
+ * limit meanwhile; only when the overdraft is used up are visited entries evicted.
+ */
 static bool make_room(struct store *store, const struct store_item *item,
                       const struct placement *place)
 {
     size_t segment = store->queues.segment_bytes, weight = place->size + place->apart_bytes;
-    int64_t credit = (int64_t)(CREDIT_SEGMENTS * segment + weight), sweep_credit = credit;
+    int64_t credit = (int64_t)(STEP_SEGMENTS * segment);
     sweep_compact(store, idle_hole_bytes(store));
-    while (lacks_bytes(store, place) || lacks_share(store, item, place)) {
+    while (lacks_share(store, item, place)) {
+        if (!policy_evict(store, policy_choose(store, place->queue, weight), &credit))
+            return false;
+    }
+    size_t ceiling = store->limit_bytes + store->options.budget_bytes / OVERDRAFT_SHARE;
+    if (bytes_with(store, place) <= ceiling)
+        credit = MIN(credit, (int64_t)(MOVES_PER_BYTE * weight));
+    size_t sweeps = STEP_SEGMENTS + weight / segment;
+    for (size_t bytes; (bytes = bytes_with(store, place)) > store->limit_bytes;) {
+        bool urgent = bytes > ceiling;
+        if (!urgent && credit <= 0)
+            break;
         if (sweep_compact(store, SIZE_MAX))
             continue;
-        if (sweep_credit > 0 &&
-            (sweep_compact(store, store->limit_bytes / 8) || sweep_expire(store)))
-            sweep_credit -= (int64_t)segment;
-        else if (!policy_evict(store, place->queue, weight, &credit))
+        if (sweeps && (sweep_compact(store, store->limit_bytes / 8) || sweep_expire(store)))
+            sweeps--;
+        else if (!evict_block(store, policy_choose(store, place->queue, weight), &credit, urgent))
             return false;
     }
     return true;
@@ -169,8 +198,7 @@ static bool insert(struct store *store, const struct store_item *item,
         return false;
     memcpy(entry, place->header, sizeof *entry);
     entry->tick = store->policy.tick;
-    entry->young = place->queue == QUEUE_SMALL && (!old || old->young);
-    entry_set_hits(entry, old ? entry_hits(old) : 0);
+    entry_set_visited(entry, old && entry_is_visited(old));
     memcpy(entry->stamp, item->stamp, STORE_STAMP_SIZE);
     if (item->key.size)
         memcpy(entry->key, item->key.data, item->key.size);
@@ -228,11 +256,11 @@ int64_t store_maintain(struct store *store, int64_t now_ms)
 {
     store->now_ms = now_ms;
     int steps = 0;
-    while (steps < CREDIT_SEGMENTS &&
+    while (steps < STEP_SEGMENTS &&
            (sweep_expire(store) || sweep_compact(store, idle_hole_bytes(store))))
         steps++;
     ghost_trim(&store->policy.ghost, store->usage.entries);
-    if (pool_tidy(&store->pool) || steps == CREDIT_SEGMENTS)
+    if (pool_tidy(&store->pool) || steps == STEP_SEGMENTS)
         return now_ms + 1;
     return timers_next_ms(&store->queues.expiries);
 }
