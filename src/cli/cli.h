@@ -12,6 +12,7 @@
 
 /* X(name) stands for `const struct cli_command cli_name`, in src/cli/name.c. */
 #define CLI_COMMANDS(X) \
+    X(plan)             \
     X(help)             \
     /* in the order of --help */
 

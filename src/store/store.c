@@ -8,8 +8,8 @@
 enum {
     MIN_SEGMENT_BYTES = 16 << 10,
     MAX_SEGMENT_BYTES = 256 << 10,
-    MIN_SEGMENTS = 256,  /* in a budget, unless that would make them too small */
-    STEP_SEGMENTS = 4, /* what one call may copy, and may sweep */
+    MIN_SEGMENTS = 256, /* in a budget, unless that would make them too small */
+    STEP_SEGMENTS = 4,  /* what one call may copy, and may sweep */
     MOVES_PER_BYTE = 64,
     OVERDRAFT_SHARE = 128,
 };
