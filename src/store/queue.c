@@ -44,8 +44,7 @@ bool queue_has_room(const struct queues *queues, enum queue_name name, size_t si
     return last && sizeof *last + last->end + size <= queues->segment_bytes;
 }
 
-struct store_entry *queue_reserve(struct queues *queues, enum queue_name name, size_t size,
-                                  int64_t now_ms)
+struct store_entry *queue_reserve(struct queues *queues, enum queue_name name, size_t size)
 {
     struct segment *last = newest(&queues->of[name]);
     if (queue_has_room(queues, name, size))
@@ -53,7 +52,7 @@ struct store_entry *queue_reserve(struct queues *queues, enum queue_name name, s
     struct segment *segment = pool_take(queues->pool, BLOCK_DENSE, queues->segment_bytes);
     if (!segment)
         return NULL;
-    *segment = (struct segment){.block = segment->block, .opened_ms = now_ms, .queue = name};
+    *segment = (struct segment){.block = segment->block, .queue = name};
     list_append(&queues->of[name].segments, &segment->queue_link);
     list_append(&queues->reviewed, &segment->review_link);
     list_init(&segment->grade_link);

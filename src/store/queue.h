@@ -24,7 +24,7 @@ struct segment {
     struct block block;
     struct list queue_link, grade_link, review_link;
     struct timer expiry; /* when to look for useless entries */
-    int64_t opened_ms;
+    int64_t pause_ms;    /* the least time between two such looks */
     enum queue_name queue;
     size_t start, end; /* offsets in `data`; all before `start` is dead */
     size_t live_bytes;
@@ -51,8 +51,7 @@ void queues_init(struct queues *queues, struct pool *pool, size_t segment_bytes)
 bool queue_has_room(const struct queues *queues, enum queue_name name, size_t size);
 
 /* Room for an entry, or NULL. It is part of the queue once it is filled in and committed. */
-struct store_entry *queue_reserve(struct queues *queues, enum queue_name name, size_t size,
-                                  int64_t now_ms);
+struct store_entry *queue_reserve(struct queues *queues, enum queue_name name, size_t size);
 void queue_commit(struct queues *queues, struct store_entry *entry, int64_t discard_ms);
 
 /* Never releases the segment, so the caller may go on through it. */

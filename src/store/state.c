@@ -32,7 +32,7 @@ struct store_entry *state_move(struct store *store, struct store_entry *entry,
                                enum queue_name queue)
 {
     size_t size = entry_size(entry);
-    struct store_entry *copy = queue_reserve(&store->queues, queue, size, store->now_ms);
+    struct store_entry *copy = queue_reserve(&store->queues, queue, size);
     if (!copy)
         return NULL;
     /* Field by field, because readers may be writing `visited`. */

@@ -20,6 +20,7 @@ struct store {
     struct pool pool;
     struct store_options options;
     size_t limit_bytes; /* the budget, less room for moves and for blocks that readers hold */
+    size_t lent_bytes;
     struct index groups;
     struct queues queues;
     struct policy policy;

@@ -76,12 +76,17 @@ static size_t bytes_with(const struct store *store, const struct placement *plac
     return bytes;
 }
 
-static bool lacks_share(struct store *store, const struct store_item *item,
-                        const struct placement *place)
+/* Applies the limits that are not the budget: on minor entries, and on the number of entries. */
+static bool make_way(struct store *store, const struct store_item *item,
+                     const struct placement *place)
 {
-    if (place->queue == QUEUE_MINOR && policy_minor_is_full(store, place->size))
-        return true;
-    return state_is_at_max_entries(store) && !find(store, item->key, item->hash);
+    int64_t credit = (int64_t)(STEP_SEGMENTS * store->queues.segment_bytes);
+    while ((place->queue == QUEUE_MINOR && policy_minor_is_full(store, place->size)) ||
+           (state_is_at_max_entries(store) && !find(store, item->key, item->hash))) {
+        if (!policy_evict(store, policy_choose(store, place->queue, place->size), &credit))
+            return false;
+    }
+    return true;
 }
 
 /*
@@ -103,16 +108,11 @@ static bool evict_block(struct store *store, enum queue_name from, int64_t *cred
  * A long run of visited entries frees nothing. Each put moves a little of it and may overdraw the
  * limit meanwhile; only when the overdraft is used up are visited entries evicted.
  */
-static bool make_room(struct store *store, const struct store_item *item,
-                      const struct placement *place)
+static bool make_room(struct store *store, const struct placement *place)
 {
     size_t segment = store->queues.segment_bytes, weight = place->size + place->apart_bytes;
-    int64_t credit = (int64_t)(STEP_SEGMENTS * segment);
+    int64_t credit = (int64_t)(STEP_SEGMENTS * segment + weight);
     sweep_compact(store, idle_hole_bytes(store));
-    while (lacks_share(store, item, place)) {
-        if (!policy_evict(store, policy_choose(store, place->queue, weight), &credit))
-            return false;
-    }
     size_t ceiling = store->limit_bytes + store->options.budget_bytes / OVERDRAFT_SHARE;
     if (bytes_with(store, place) <= ceiling)
         credit = MIN(credit, (int64_t)(MOVES_PER_BYTE * weight));
@@ -141,7 +141,7 @@ static enum queue_name choose_queue(struct store *store, const struct store_item
     if (item->rank == STORE_PINNED) {
         size_t others = store->queues.of[QUEUE_PINNED].weight;
         others -= was == QUEUE_PINNED ? entry_weight(old) : 0;
-        if (others + weight <= store->options.budget_bytes / 2)
+        if (others + weight <= (store->options.budget_bytes - store->lent_bytes) / 2)
             return QUEUE_PINNED;
     }
     if (was == QUEUE_MINOR)
@@ -149,7 +149,13 @@ static enum queue_name choose_queue(struct store *store, const struct store_item
     return was == QUEUE_SMALL ? QUEUE_SMALL : QUEUE_MAIN;
 }
 
-/* Returns false for an item so large that making room would empty the store, or fail. */
+/* Whether making room for a block would empty the store, or fail. */
+static bool is_too_large(const struct store *store, size_t bytes)
+{
+    size_t kept = store->queues.of[QUEUE_PINNED].weight + store->lent_bytes;
+    return bytes > (store->limit_bytes - MIN(kept, store->limit_bytes)) / 4 * 3;
+}
+
 static bool plan_placement(struct store *store, const struct store_item *item,
                            struct placement *place)
 {
@@ -165,8 +171,7 @@ static bool plan_placement(struct store *store, const struct store_item *item,
     if (apart)
         place->apart_bytes =
             roundup(sizeof(struct block) + item->value.size, store->pool.page_bytes);
-    size_t pinned = MIN(store->queues.of[QUEUE_PINNED].weight, store->limit_bytes);
-    if (place->apart_bytes > (store->limit_bytes - pinned) / 4 * 3)
+    if (is_too_large(store, place->apart_bytes))
         return false;
     place->queue = choose_queue(store, item, place->size + place->apart_bytes);
     return true;
@@ -192,8 +197,7 @@ static bool insert(struct store *store, const struct store_item *item,
                    const struct placement *place)
 {
     struct store_entry *old = find(store, item->key, item->hash);
-    struct store_entry *entry =
-        queue_reserve(&store->queues, place->queue, place->size, store->now_ms);
+    struct store_entry *entry = queue_reserve(&store->queues, place->queue, place->size);
     if (!entry)
         return false;
     memcpy(entry, place->header, sizeof *entry);
@@ -227,8 +231,8 @@ bool store_put(struct store *store, const struct store_item *item, int64_t now_m
 {
     store->now_ms = now_ms;
     struct placement place = {.header = &(struct store_entry){0}};
-    if (plan_placement(store, item, &place) && make_room(store, item, &place) &&
-        insert(store, item, &place))
+    if (plan_placement(store, item, &place) && make_way(store, item, &place) &&
+        make_room(store, &place) && insert(store, item, &place))
         return true;
     store_remove(store, item->key, item->hash);
     return false;
@@ -263,6 +267,36 @@ int64_t store_maintain(struct store *store, int64_t now_ms)
     if (pool_tidy(&store->pool) || steps == STEP_SEGMENTS)
         return now_ms + 1;
     return timers_next_ms(&store->queues.expiries);
+}
+
+struct loan {
+    struct block block;
+    _Alignas(64) char data[];
+};
+
+void *store_lend(struct store *store, size_t size, int64_t now_ms)
+{
+    store->now_ms = now_ms;
+    size_t half = store->options.budget_bytes / 2;
+    if (size > half - MIN(store->lent_bytes, half))
+        return NULL;
+    struct placement place = {.queue = QUEUE_PINNED, .apart_bytes = sizeof(struct loan) + size};
+    if (is_too_large(store, size) || !make_room(store, &place))
+        return NULL;
+    struct loan *loan = pool_take(&store->pool, BLOCK_SPARSE, place.apart_bytes);
+    if (!loan)
+        return NULL;
+    store->lent_bytes += loan->block.size;
+    return loan->data;
+}
+
+void store_take_back(struct store *store, void *loan)
+{
+    if (!loan)
+        return;
+    struct block *block = &CONTAINER_OF(loan, struct loan, data)->block;
+    store->lent_bytes -= block->size;
+    pool_retire(block);
 }
 
 struct store_usage store_usage(const struct store *store)

@@ -30,7 +30,7 @@ struct store_options {
 enum store_rank {
     STORE_NORMAL,
     STORE_MINOR,  /* together capped to a small share of the budget */
-    STORE_PINNED, /* never evicted; past half of the budget, kept as STORE_NORMAL */
+    STORE_PINNED, /* never evicted; past half of what is not lent, kept as STORE_NORMAL */
 };
 
 struct store_item {
@@ -68,6 +68,15 @@ void store_reconsider(struct store *store);
  * first: call it soon after one, too.
  */
 int64_t store_maintain(struct store *store, int64_t now_ms);
+
+/*
+ * Lends zeroed memory out of the budget, aligned to a cache line, and evicts to make room for it.
+ * Returns NULL if loans would pass half of the budget.
+ */
+void *store_lend(struct store *store, size_t size, int64_t now_ms);
+
+/* Readers that have begun may go on using the loan until they end. Accepts NULL. */
+void store_take_back(struct store *store, void *loan);
 
 struct store_usage store_usage(const struct store *store);
 

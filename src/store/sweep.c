@@ -2,7 +2,8 @@
 
 enum {
     MIN_GRADE = 2, /* so compaction copies at most three bytes for each that it frees */
-    MAX_LATENESS_MS = 10000,
+    MIN_PAUSE_MS = 250,
+    MAX_PAUSE_MS = 16000,
 };
 
 static struct segment *next_to_review(struct store *store)
@@ -20,7 +21,7 @@ bool sweep_expire(struct store *store)
     if (!segment)
         return false;
     int64_t earliest_ms = TIME_NEVER;
-    size_t offset = segment->start;
+    size_t offset = segment->start, live_bytes = segment->live_bytes;
     for (struct store_entry *entry; (entry = segment_next(segment, &offset));) {
         if (!state_expire(store, entry))
             earliest_ms = MIN(earliest_ms, state_discard_ms(store, entry));
@@ -29,9 +30,11 @@ bool sweep_expire(struct store *store)
         queues_release(queues, segment);
         return true;
     }
-    /* Pauses that grow with its age keep a segment from being read once for each entry. */
-    int64_t pause_ms = CLAMP((store->now_ms - segment->opened_ms) / 16, 1, MAX_LATENESS_MS);
-    timer_set(&queues->expiries, &segment->expiry, MAX(earliest_ms, store->now_ms + pause_ms));
+    /* Growing pauses keep a segment from being read once for each entry that expires. */
+    if (segment->live_bytes < live_bytes)
+        segment->pause_ms = CLAMP(4 * segment->pause_ms, MIN_PAUSE_MS, MAX_PAUSE_MS);
+    timer_set(&queues->expiries, &segment->expiry,
+              MAX(earliest_ms, store->now_ms + segment->pause_ms));
     list_remove(&segment->review_link);
     list_append(&queues->reviewed, &segment->review_link);
     return true;

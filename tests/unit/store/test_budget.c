@@ -122,6 +122,26 @@ TEST(a_value_that_cannot_fit_evicts_nothing_and_ends_the_old_one)
     store_destroy(fixture.store);
 }
 
+TEST(loans_come_zeroed_out_of_the_budget_up_to_half_of_it)
+{
+    struct fixture fixture;
+    open_store(&fixture, (struct store_options){.budget_bytes = 8 * MB});
+    for (int64_t round = 0; round < 3; round++) {
+        for (int64_t id = 0; id < 10000; id++)
+            read_through(&fixture, round * 10000 + id, 1000);
+        assert_in_range(store_usage(fixture.store).entries, 7000, 8000);
+        char *loan = store_lend(fixture.store, 3 * MB, 1);
+        assert_non_null(loan);
+        assert_int_equal((uintptr_t)loan % 64, 0);
+        assert_true(loan[0] == 0 && memcmp(loan, loan + 1, 3 * MB - 1) == 0);
+        memset(loan, 1, 3 * MB);
+        assert_null(store_lend(fixture.store, 2 * MB, 1));
+        assert_in_range(store_usage(fixture.store).entries, 4000, 5000);
+        store_take_back(fixture.store, loan);
+    }
+    store_destroy(fixture.store);
+}
+
 TEST(a_put_does_little_even_when_every_entry_was_visited)
 {
     struct fixture fixture;
@@ -144,6 +164,7 @@ int main(void)
         cmocka_unit_test(holes_are_closed_before_anything_is_evicted),
         cmocka_unit_test(a_value_of_half_the_budget_is_kept_again_and_again),
         cmocka_unit_test(a_value_that_cannot_fit_evicts_nothing_and_ends_the_old_one),
+        cmocka_unit_test(loans_come_zeroed_out_of_the_budget_up_to_half_of_it),
         cmocka_unit_test(a_put_does_little_even_when_every_entry_was_visited),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

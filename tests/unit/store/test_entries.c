@@ -118,7 +118,7 @@ TEST(scattered_lives_cost_a_few_reads_an_entry)
     for (int64_t next_ms; (next_ms = store_maintain(fixture->store, fixture->now_ms)) < TIME_NEVER;)
         fixture->now_ms = next_ms;
     assert_int_equal(store_usage(fixture->store).entries, 0);
-    assert_in_range(fixture->now_ms, 60000, 65000);
+    assert_in_range(fixture->now_ms, 60000, 77000);
     assert_in_range(fixture->stamps_read, 0, 10 * 20000);
 }
 
