@@ -3,6 +3,11 @@
  * unicode_ci, unicode_520_ci, 0900_ai_ci, uca1400_ai_ci), which also covers citext, char(n) and
  * NOCASE. Unicode's own data gives most of it, and letters.inc the rest. Part of a stored format:
  * see fold.c.
+ *
+ * Where those collations contradict each other, following all would make distinct words one. So
+ * these stay apart: U+0345 and iota (general_ci); U+0675 to U+0678 with the hamza first (uca1400);
+ * a supplementary character and another, if one is a digit, a mark or has a decomposition; and a
+ * supplementary character and a basic one, if it is none of these.
  */
 #include "core/letters.h"
 
@@ -21,6 +26,12 @@ struct exception {
     const char *text;
     int32_t shift;
 };
+
+// clang-format off
+#define ONE(character, text) {character, character, text, 0}
+#define ALL(first, last, text) {first, last, text, 0}
+#define RUN(first, last, first_target) {first, last, NULL, (first_target) - (first)}
+// clang-format on
 
 static const struct exception exceptions[] = {
 #include "core/letters.inc"
@@ -74,6 +85,20 @@ static char digit_of(int32_t character)
     return (char)('0' + (character - zero) % 10);
 }
 
+/* Returns 0 if the character is all there is. Case comes second, or ᾳ would gain a full iota. */
+static utf8proc_ssize_t decompose(int32_t character, int32_t pieces[MOST_PIECES])
+{
+    static const utf8proc_option_t steps[] = {UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT,
+                                              UTF8PROC_CASEFOLD};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        utf8proc_ssize_t count =
+            utf8proc_decompose_char(character, pieces, MOST_PIECES, steps[i], NULL);
+        if (count > 0 && count <= MOST_PIECES && pieces[0] != character)
+            return count;
+    }
+    return 0;
+}
+
 static void fold_character(struct output output, int32_t character)
 {
     if (character < 0x80) {
@@ -83,16 +108,14 @@ static void fold_character(struct output output, int32_t character)
     const struct exception *exception = bsearch(&character, exceptions, COUNT_OF(exceptions),
                                                 sizeof *exceptions, compare_exception);
     int32_t pieces[MOST_PIECES];
-    utf8proc_ssize_t count =
-        utf8proc_decompose_char(character, pieces, MOST_PIECES,
-                                UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD, NULL);
+    utf8proc_ssize_t count = decompose(character, pieces);
     const utf8proc_property_t *property = utf8proc_get_property(character);
 
     if (exception && exception->text) {
         fold_text(output, text_of(exception->text));
     } else if (exception) {
         fold_character(output, character + exception->shift);
-    } else if (count > 0 && count <= MOST_PIECES && pieces[0] != character) {
+    } else if (count > 0) {
         for (utf8proc_ssize_t i = 0; i < count; i++)
             fold_character(output, pieces[i]);
     } else if (property->category == UTF8PROC_CATEGORY_ND) {
