@@ -1,0 +1,202 @@
+/* A core that works alone, in virtual time, with the test as its origin. */
+#pragma once
+
+#include "core/core.h"
+#include "unit/test.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct rig {
+    struct config *config;
+    struct core *core;
+    struct hit_reader *reader;
+    int64_t now_ms, next_ms;
+    struct list batches; /* at the origin, oldest first */
+    struct list calls;
+    size_t queries;
+};
+
+struct call {
+    struct request request;
+    struct list link;
+    int answers;
+    char key[64];
+};
+
+static inline void rig_count_answer(struct request *request)
+{
+    assert_int_equal(CONTAINER_OF(request, struct call, request)->answers++, 0);
+}
+
+static inline void rig_describe(struct batch *batch)
+{
+    batch->described = true;
+    batch->max_keys = BATCH_MAX_KEYS;
+    batch->types[0] = batch->cache->params[0].type;
+}
+
+static inline void rig_run(struct rig *rig)
+{
+    for (bool again = true; again;) {
+        struct core_actions actions;
+        core_run(rig->core, rig->now_ms, &actions);
+        rig->next_ms = actions.next_ms;
+        again = false;
+        LIST_EACH(batch, &actions.batches, struct batch, link) {
+            list_remove(&batch->link);
+            rig_describe(batch);
+            if (batch->count > 0) {
+                list_append(&rig->batches, &batch->link);
+                rig->queries++;
+            } else {
+                core_batch_done(rig->core, batch, rig->now_ms);
+                again = true;
+            }
+        }
+    }
+}
+
+/* The origin `db` and the cache `item`, with the pattern item:{id}, and these options. */
+static inline struct rig *rig_start(const char *origin_options, const char *cache_options)
+{
+    char yaml[1024];
+    snprintf(yaml, sizeof yaml,
+             "origins:\n  db: {url: 'sqlite:/none', %s}\n"
+             "caches:\n  item: {key: 'item:{id}', origin: db, table: item, %s}\n"
+             "  other: {key: 'other:{id}', origin: db, table: other}\n",
+             origin_options, cache_options);
+    struct error error;
+    struct rig *rig = calloc(1, sizeof *rig);
+    rig->config = config_load(&(struct config_source){.file = "rig", .yaml = yaml}, &error);
+    if (!rig->config)
+        fail_msg("%s", error.message);
+    rig->now_ms = 1000000;
+    rig->core = core_create(&(struct core_options){.config = rig->config, .seed = 1}, rig->now_ms);
+    rig->reader = core_reader_open(rig->core);
+    list_init(&rig->batches);
+    list_init(&rig->calls);
+    rig_run(rig);
+    return rig;
+}
+
+static inline void rig_wait(struct rig *rig, int64_t duration_ms)
+{
+    int64_t end_ms = rig->now_ms + duration_ms;
+    while (rig->now_ms < end_ms) {
+        rig->now_ms = MIN(rig->next_ms, end_ms);
+        rig_run(rig);
+    }
+}
+
+/* Submits a request without running the core. A read tries the hit path first, as a server does. */
+static inline struct call *rig_submit(struct rig *rig, enum request_kind kind, const char *key)
+{
+    struct call *call = calloc(1, sizeof *call);
+    snprintf(call->key, sizeof call->key, "%s", key);
+    struct request *request = &call->request;
+    *request = (struct request){.kind = kind, .key = text_of(call->key), .done = rig_count_answer};
+    list_append(&rig->calls, &call->link);
+
+    hit_begin(rig->reader);
+    if (kind == REQUEST_READ &&
+        hit_find(rig->reader, request->key, hit_hash(rig->reader, request->key), rig->now_ms,
+                 &request->answer)) {
+        request->storage = blob_copy(request->answer.value);
+        request->answer.value = blob_text(request->storage);
+        call->answers++;
+    }
+    hit_end(rig->reader);
+    if (!call->answers)
+        core_submit(rig->core, request, rig->now_ms);
+    return call;
+}
+
+static inline struct call *rig_get(struct rig *rig, const char *key)
+{
+    struct call *call = rig_submit(rig, REQUEST_READ, key);
+    rig_run(rig);
+    return call;
+}
+
+static inline void rig_delete(struct rig *rig, const char *key)
+{
+    struct call *call = rig_submit(rig, REQUEST_INVALIDATE, key);
+    assert_int_equal(call->answers, 1);
+    assert_int_equal(call->request.answer.status, ANSWER_OK);
+    rig_run(rig);
+}
+
+static inline struct batch *rig_oldest(struct rig *rig)
+{
+    struct batch *batch = LIST_FRONT(&rig->batches, struct batch, link);
+    assert_non_null(batch);
+    return batch;
+}
+
+static inline void rig_return(struct rig *rig, struct batch *batch)
+{
+    list_remove(&batch->link);
+    core_batch_done(rig->core, batch, rig->now_ms);
+    rig_run(rig);
+}
+
+/* Answers the oldest query with this value for each key; NULL for no row. */
+static inline void rig_load(struct rig *rig, const char *value)
+{
+    struct batch *batch = rig_oldest(rig);
+    for (size_t i = 0; value && i < batch->count; i++) {
+        batch->loads[i].status = LOAD_FOUND;
+        batch->loads[i].value = blob_copy(text_of(value));
+    }
+    rig_return(rig, batch);
+}
+
+static inline void rig_fail(struct rig *rig, enum batch_status status)
+{
+    struct batch *batch = rig_oldest(rig);
+    batch->status = status;
+    error_set(&batch->error, "it broke");
+    rig_return(rig, batch);
+}
+
+/* Reads a key that must miss, and loads it. */
+static inline void rig_fill(struct rig *rig, const char *key, const char *value)
+{
+    struct call *call = rig_get(rig, key);
+    assert_int_equal(call->answers, 0);
+    rig_load(rig, value);
+    assert_int_equal(call->answers, 1);
+}
+
+static inline void rig_stop(struct rig *rig)
+{
+    LIST_EACH(batch, &rig->batches, struct batch, link) {
+        batch->status = BATCH_UNREACHABLE;
+        core_batch_done(rig->core, batch, rig->now_ms);
+    }
+    core_destroy(rig->core);
+    LIST_EACH(call, &rig->calls, struct call, link) {
+        assert_int_equal(call->answers, 1);
+        blob_release(call->request.storage);
+        free(call);
+    }
+    config_free(rig->config);
+    free(rig);
+}
+
+#define assert_waiting(made) assert_int_equal((made)->answers, 0)
+
+#define assert_status(made, expected)                               \
+    do {                                                            \
+        const struct call *checked = (made);                        \
+        assert_int_equal(checked->answers, 1);                      \
+        assert_int_equal(checked->request.answer.status, expected); \
+    } while (0)
+
+#define assert_value(made, expected)                           \
+    do {                                                       \
+        const struct call *answered = (made);                  \
+        assert_status(answered, ANSWER_OK);                    \
+        assert_text(answered->request.answer.value, expected); \
+    } while (0)
