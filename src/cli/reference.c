@@ -81,21 +81,21 @@ static void print_protocol(void)
     putchar('\n');
 }
 
+static void print_metric_set(const char *title, struct metric_set set)
+{
+    printf("### %s\n\n| Metric | Kind | Meaning |\n|---|---|---|\n", title);
+    for (const struct metric *metric = set.metrics; metric < set.metrics + set.count; metric++)
+        printf("| `%s` | %s | %s |\n", metric->name,
+               metric->kind == METRIC_COUNTER ? "counter" : "gauge", metric->help);
+    putchar('\n');
+}
+
 static void print_metrics(void)
 {
-    static const char *const owners[] = {
-        [METRIC_NODE] = "The node",
-        [METRIC_CACHE] = "Each cache",
-        [METRIC_ORIGIN] = "Each origin",
-    };
-    for (enum metric_scope scope = 0; scope < COUNT_OF(owners); scope++) {
-        struct metric_set set = metric_set_of(scope, NULL, NULL);
-        printf("### %s\n\n| Metric | Kind | Meaning |\n|---|---|---|\n", owners[scope]);
-        for (const struct metric *metric = set.metrics; metric < set.metrics + set.count; metric++)
-            printf("| `%s` | %s | %s |\n", metric->name,
-                   metric->kind == METRIC_COUNTER ? "counter" : "gauge", metric->help);
-        putchar('\n');
-    }
+    print_metric_set("Clients", server_metric_set(NULL));
+    print_metric_set("The node", metric_set_of(METRIC_NODE, NULL, NULL));
+    print_metric_set("Each cache", metric_set_of(METRIC_CACHE, NULL, NULL));
+    print_metric_set("Each origin", metric_set_of(METRIC_ORIGIN, NULL, NULL));
 }
 
 static enum cli_status run(const struct cli_call *call)

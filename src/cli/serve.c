@@ -29,6 +29,8 @@ enum cli_status serve_run(struct config *config, const sigset_t *signals,
         return cli_fail("%s", error.message);
     }
 
+    if (config->cache_count == 0)
+        log_write(&log, LOG_LEVEL_WARNING, "%s defines no caches", config->file);
     log_write(&log, LOG_LEVEL_INFO, "Seawall " SEAWALL_VERSION " is ready");
     if (on_ready)
         on_ready(config);

@@ -55,8 +55,9 @@ static bool refuse_syntax(struct parser *parser)
     line += (int)(at_context ? events->context_mark : events->problem_mark).line;
     if (strstr(events->problem, "tab") || (at_context && *events->buffer.pointer == '\t'))
         return REFUSE(parser->loader, line, "YAML allows no tab here; indent with spaces");
-    return REFUSE(parser->loader, line, "invalid YAML: %s %s; check the indentation, and %s",
-                  events->problem, events->context ? events->context : "", quote_it);
+    return REFUSE(parser->loader, line, "invalid YAML: %s%s%s; check the indentation, and %s",
+                  events->problem, events->context ? " " : "",
+                  events->context ? events->context : "", quote_it);
 }
 
 static bool advance(struct parser *parser)

@@ -119,15 +119,21 @@ void server_stop(struct server *server)
     free(server);
 }
 
-void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context)
+struct metric_set server_metric_set(const uint64_t *values)
 {
 #define SERVER_METRIC_ROW(name, kind, help) {#name, METRIC_##kind, help},
     static const struct metric metrics[] = {SERVER_METRICS(SERVER_METRIC_ROW)};
+    return (struct metric_set){METRIC_NODE, NULL, metrics, values, SERVER_METRIC_COUNT};
+}
+
+void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context)
+{
     uint64_t values[SERVER_METRIC_COUNT];
     for (size_t metric = 0; metric < SERVER_METRIC_COUNT; metric++) {
         values[metric] = server->tally.values[metric];
         for (size_t i = 0; i < server->worker_count; i++)
             values[metric] += server->workers[i]->tally.values[metric];
     }
-    visit(context, &(struct metric_set){METRIC_NODE, NULL, metrics, values, SERVER_METRIC_COUNT});
+    struct metric_set set = server_metric_set(values);
+    visit(context, &set);
 }

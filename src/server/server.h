@@ -21,6 +21,9 @@ void server_stop(struct server *server);
 /* Visits one set of METRIC_NODE: the figures of connections and commands. Any thread. */
 void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context);
 
+/* That set over the given values. With NULL, it only lists the metrics. */
+struct metric_set server_metric_set(const uint64_t *values);
+
 struct command_help {
     const char *name;      /* "GET", "CLIENT SETNAME" */
     const char *arguments; /* "key [key ...]"; empty for none */

@@ -47,7 +47,7 @@ def impure_calls(build: Path) -> Iterator[str]:
     for path in reached:
         for name in sorted(symbols(build, path, "--undefined-only")):
             if name not in homes and not PURE_CALLS.fullmatch(name):
-                yield f"{path}: calls {name}, but the core and the store do no I/O and read no clock"
+                yield f"{path}: calls {name}, but this layer does no I/O and reads no clock"
             elif name in homes and homes[name] not in reached:
                 reached.append(homes[name])
 

@@ -137,6 +137,8 @@ TEST(names_the_line_and_the_cause)
     assert_refused(SHOP "  a: {key: a, table: t}", 3, "needs the option 'origin'");
     assert_refused(SHOP "  a b: {key: a}", 3, "name must be");
     assert_refused(SHOP "  - key: a", 2, "caches must be a map");
+    assert_refused("\nthreads:\u00a01", 2, "no-break space");
+    assert_refused(SHOP "\u00a0 a: 1", 3, "no-break space");
     assert_refused("threads: 0", 1, "from 1 to 256");
     assert_refused("listen: localhost:70000", 1, "port");
     assert_refused("namespace: a{b}", 1, "namespace must be");
