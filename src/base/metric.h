@@ -10,6 +10,7 @@
     X(memory_evictions, COUNTER, "Entries evicted to stay within the budget.")                   \
     X(flights, GAUGE, "Fetches in progress.")                                                    \
     X(waiting_reads, GAUGE, "Reads that wait for a fetch.")                                      \
+    X(fleet_nodes, GAUGE, "The count of nodes by which fleet_rate is shared.")                   \
     X(log_records, COUNTER, "Records heard from the change log.")                                \
     X(log_confirmations, COUNTER, "Times that the node confirmed that it had the whole log.")    \
     X(log_gaps, COUNTER, "Times that it lost its place in the log and dropped its memory tier.") \
@@ -31,14 +32,28 @@
     X(invalidations, COUNTER, "Keys invalidated on this node.")                             \
     X(clears, COUNTER, "Times that the whole cache was invalidated on this node.")          \
     X(overtaken_flights, COUNTER, "Fetches that an invalidation voided.")                   \
+    X(suspects, COUNTER,                                                                    \
+      "Keys that the filter had not seen and let by, or absent ones before it was built.")  \
+    X(floods, COUNTER, "Times that suspects have come faster than 100 a second.")           \
+    X(filter_answers, COUNTER, "Reads that the filter answered nil.")                       \
+    X(filter_builds, COUNTER, "Filters built, or taken from another node.")                 \
+    X(filter_queries, COUNTER, "Pages of keys scanned for the filter.")                     \
+    X(filter_keys, GAUGE, "About how many keys the filter has.")                            \
+    X(filter_bytes, GAUGE, "Size of the filter.")                                           \
+    X(filter_complete, GAUGE, "1 if the filter may answer nil in a flood.")                 \
+    X(cache_breaker_open, GAUGE, "1 while the origin refuses this cache's queries.")        \
     X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                               \
     X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                           \
     X(unavailable_reads, COUNTER, "Requests answered UNAVAILABLE.")
 
-#define ORIGIN_METRICS(X)                                           \
-    X(queries, COUNTER, "Queries sent.")                            \
-    X(failed_queries, COUNTER, "Queries that failed or timed out.") \
-    X(running_queries, GAUGE, "Queries in flight.")                 \
+#define ORIGIN_METRICS(X)                                                                      \
+    X(queries, COUNTER, "Queries sent.")                                                       \
+    X(failed_queries, COUNTER, "Queries that failed or timed out.")                            \
+    X(replica_queries, COUNTER, "Queries that a replica answered.")                            \
+    X(breaker_open, GAUGE, "1 while the origin's breaker is open.")                            \
+    X(breaker_openings, COUNTER, "Times that its breaker, or one of its caches', has opened.") \
+    X(concurrency_limit, GAUGE, "The working limit on queries in flight.")                     \
+    X(running_queries, GAUGE, "Queries in flight.")                                            \
     X(queued_keys, GAUGE, "Keys that wait for a query.")
 
 #define METRIC_FIELD(name, kind, help) uint64_t name;

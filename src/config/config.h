@@ -48,12 +48,20 @@ enum origin_kind {
     ORIGIN_LOADER, /* the callback of a program that uses the library */
 };
 
+struct breaker_config {
+    bool enabled;
+    double failures;
+    int64_t min_queries, slow_ms, pause_ms;
+};
+
 struct origin_config {
     const char *name;
     int line;
     enum origin_kind kind;
     struct url url;
     int64_t connections;
+    double rate, fleet_rate; /* a second; 0 for no limit */
+    struct breaker_config breaker;
     int64_t timeout_ms;
     int64_t double_delete_ms;
 };
@@ -90,6 +98,24 @@ enum consistency {
     CONSISTENCY_STRICT
 };
 
+struct filter_config {
+    enum {
+        FILTER_AUTO,
+        FILTER_ON,
+        FILTER_TRUSTED,
+        FILTER_OFF
+    } mode;
+    int64_t capacity; /* 0 when not set */
+    double error_rate;
+    const char *keys;
+    const struct origin_config *origin;
+    /*
+     * What to scan, or NULL for no filter: a copy of the cache with `lists` set. It has the cache's
+     * `table`, or `keys` as its `query`, whose columns are the placeholders' values in their order.
+     */
+    const struct cache_config *source;
+};
+
 struct cache_config {
     const char *name;
     int line;
@@ -116,6 +142,9 @@ struct cache_config {
     int64_t deadline_ms;
     int64_t max_unconfirmed_ms;
     enum consistency consistency;
+    struct filter_config filter;
+    const struct cache_config *lists; /* of a filter's source: the cache whose keys it lists */
+    double rate;
     bool sensitive;
     int64_t compress_bytes;
     int64_t max_value_bytes;

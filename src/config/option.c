@@ -224,7 +224,13 @@ static bool read_url(struct loader *loader, const struct option_row *row, const 
 static bool read_section(struct loader *loader, const struct option_row *row,
                          const struct node *node, void *field)
 {
-    return option_read_table(loader, row->table, node, field);
+    if (node->kind != NODE_TEXT)
+        return option_read_table(loader, row->table, node, field);
+    /* A lone value is that of the first option. */
+    struct node first = {.kind = NODE_TEXT, .line = node->line, .text = node->text};
+    struct node map = {.kind = NODE_MAP, .line = node->line, .first = &first, .count = 1};
+    first.name = row->table->rows[0].name;
+    return option_read_table(loader, row->table, &map, field);
 }
 
 bool option_is_unlimited(const struct option_row *row, const char *word)

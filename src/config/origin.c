@@ -105,4 +105,13 @@ void origin_identify(const struct origin_config *origin, struct buffer *identity
                           url->option_values.items[i], 0);
 }
 
+bool origin_finish(struct loader *loader, const struct node *map, void *target)
+{
+    (void)loader, (void)map;
+    struct origin_config *origin = target;
+    if (origin->breaker.slow_ms == 0)
+        origin->breaker.slow_ms = origin->timeout_ms - origin->timeout_ms / 10;
+    return true;
+}
+
 const struct option_type origin_url_type = {"URL", read_origin_url};

@@ -5,6 +5,8 @@
 #define ORIGIN(field) offsetof(struct origin_config, field)
 #define CACHE(field) offsetof(struct cache_config, field)
 #define PARAM(field) offsetof(struct param_config, field)
+#define BREAKER(field) offsetof(struct breaker_config, field)
+#define FILTER(field) offsetof(struct filter_config, field)
 #define CHOICES(...)      \
     (const char *const[]) \
     {                     \
@@ -50,7 +52,15 @@ static const struct option_row origin_rows[] = {
      .help = "The database's primary."},
     {"connections", &option_integer, ORIGIN(connections), .fallback = "10",
      .min = "1", .max = "1024",
-     .help = "Most queries in flight from this node."},
+     .help = "Most queries in flight from this node. The working limit adapts below it."},
+    {"rate", &option_rate, ORIGIN(rate), .min = "1/h", .max = "100000000/s",
+     .unlimited = "off",
+     .help = "Most queries a second from this node."},
+    {"fleet_rate", &option_rate, ORIGIN(fleet_rate), .min = "1/h", .max = "100000000/s",
+     .unlimited = "off",
+     .help = "Most queries a second from the fleet, shared by the last known count of its nodes."},
+    {"breaker", &option_section, ORIGIN(breaker), .table = &schema_breaker, .shown_fallback = "on",
+     .help = "Stops queries while the origin fails. `on`, `off`, or a map of thresholds."},
     {"timeout", &option_duration, ORIGIN(timeout_ms), .fallback = "1s", .min = "1ms", .max = "1h",
      .help = "Longest one query may run."},
     {"double_delete", &option_duration, ORIGIN(double_delete_ms), .fallback = "1s",
@@ -107,6 +117,11 @@ static const struct option_row cache_rows[] = {
      .choices = CHOICES("eventual", "strict"),
      .help = "`strict`: every read is confirmed at Redis or the origin, there is no memory copy, "
              "stale value or fallback, and `DEL` fails if Redis did not take it."},
+    {"filter", &option_section, CACHE(filter), .table = &schema_filter, .shown_fallback = "auto",
+     .help = "The Bloom filter of the keys that exist: its `mode` alone, or a map."},
+    {"rate", &option_rate, CACHE(rate), .min = "1/h", .max = "100000000/s",
+     .unlimited = "off",
+     .help = "Most keys a second that this node loads for this cache."},
     {"sensitive", &option_boolean, CACHE(sensitive), .fallback = "false",
      .help = "Its keys appear in no message, log, report or file."},
     {"compress", &option_size, CACHE(compress_bytes), .fallback = "1KB",
@@ -130,9 +145,41 @@ static const struct option_row param_rows[] = {
      .help = "A Perl-compatible regular expression that the whole value must match."},
     {0},
 };
+
+static const struct option_row breaker_rows[] = {
+    {"enabled", &option_boolean, BREAKER(enabled), .fallback = "true",
+     .help = "Whether there is a breaker."},
+    {"failures", &option_share, BREAKER(failures), .fallback = "50%", .min = "1%", .max = "100%",
+     .help = "It opens when this share of the latest queries have failed or been slow."},
+    {"min_queries", &option_integer, BREAKER(min_queries), .fallback = "10", .min = "1", .max = "32",
+     .help = "It judges by no fewer queries than this, and no more than twice as many."},
+    {"slow", &option_duration, BREAKER(slow_ms), .min = "1ms", .max = "1h", .unlimited = "off",
+     .shown_fallback = "90% of `timeout`", .help = "A query that takes this long is slow."},
+    {"pause", &option_duration, BREAKER(pause_ms), .fallback = "1s", .min = "1ms", .max = "1h",
+     .help = "How long it waits before each probe."},
+    {0},
+};
+
+static const struct option_row filter_rows[] = {
+    {"mode", &option_choice, FILTER(mode), .fallback = "auto",
+     .choices = CHOICES("auto", "on", "trusted", "off"),
+     .help = "`auto` builds it when absent keys become frequent, and `on` at start. `trusted` is "
+             "`on`, with your word that every insert is followed by `DEL`."},
+    {"capacity", &option_integer, FILTER(capacity), .min = "1", .max = "100000000000",
+     .shown_fallback = "twice the keys", .help = "Keys to size it for. It grows past them."},
+    {"error_rate", &option_share, FILTER(error_rate), .fallback = "0.1%",
+     .min = "0.0001%", .max = "50%", .help = "The share of absent keys that a full one lets by."},
+    {"keys", &option_text, FILTER(keys), .shown_fallback = "from `table`",
+     .help = "A SELECT of every key that exists, with a column for each placeholder in turn."},
+    {"origin", &cache_origin_type, FILTER(origin), .shown_fallback = "the cache's",
+     .help = "The database that `keys` runs on."},
+    {0},
+};
 // clang-format on
 
 const struct option_table schema_top = {"top-level", top_rows, top_finish};
-const struct option_table schema_origin = {"origin", origin_rows, NULL};
+const struct option_table schema_origin = {"origin", origin_rows, origin_finish};
 const struct option_table schema_cache = {"cache", cache_rows, cache_finish};
 const struct option_table schema_param = {"placeholder", param_rows, pattern_finish_param};
+const struct option_table schema_breaker = {"breaker", breaker_rows, NULL};
+const struct option_table schema_filter = {"filter", filter_rows, NULL};

@@ -5,6 +5,7 @@
 #include "config/option.h"
 
 extern const struct option_table schema_top, schema_origin, schema_cache, schema_param;
+extern const struct option_table schema_breaker, schema_filter;
 
 /* top.c */
 extern const struct option_type top_origins_type, top_caches_type;
@@ -18,6 +19,7 @@ extern const struct option_type seeds_type;
 
 /* origin.c */
 extern const struct option_type origin_url_type;
+bool origin_finish(struct loader *loader, const struct node *map, void *target);
 
 /* Adds to a cache's fingerprint what tells this database from others. */
 void origin_identify(const struct origin_config *origin, struct buffer *identity);
@@ -25,6 +27,9 @@ void origin_identify(const struct origin_config *origin, struct buffer *identity
 /* cache.c */
 extern const struct option_type cache_origin_type, cache_refresh_type;
 bool cache_finish(struct loader *loader, const struct node *map, void *target);
+
+/* filter.c */
+bool filter_finish(struct loader *loader, const struct node *map, struct cache_config *cache);
 
 /* pattern.c */
 extern const struct option_type pattern_key_type, pattern_params_type, pattern_regex_type;

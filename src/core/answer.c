@@ -8,10 +8,8 @@
 const char *answer_source_name(enum answer_source source)
 {
     static const char *const names[] = {
-        [SOURCE_MEMORY] = "memory",
-        [SOURCE_REDIS] = "redis",
-        [SOURCE_ORIGIN] = "origin",
-        [SOURCE_FALLBACK] = "fallback",
+        [SOURCE_MEMORY] = "memory",     [SOURCE_REDIS] = "redis",   [SOURCE_ORIGIN] = "origin",
+        [SOURCE_FALLBACK] = "fallback", [SOURCE_FILTER] = "filter",
     };
     return names[source];
 }

@@ -31,16 +31,31 @@ enum batch_status {
     BATCH_UNREACHABLE, /* no connection, or it broke */
 };
 
+/* One page of the keys that exist, for a batch whose cache is a filter's source. */
+struct scan {
+    size_t limit;        /* about how many keys a page has */
+    struct blob *cursor; /* NULL for the first page; the origin replaces it if the page succeeds */
+    void (*visit)(struct scan *scan, struct text key); /* each key once, on the origin's thread */
+
+    /* Set by the origin. */
+    bool finished;
+    bool is_exact; /* every spelling that finds a row folds as that row's own key does */
+};
+
 struct batch {
     struct list link; /* for whoever runs the batch */
     const struct cache_config *cache;
     struct load *loads;
-    size_t count; /* with 0, the origin only describes the cache */
+    size_t count;      /* with 0, the origin scans, or else only describes the cache */
+    struct scan *scan; /* or NULL */
+    bool may_lag;      /* a replica may answer, if its lag is under `double_delete` */
 
     /* Set by the origin. */
     enum batch_status status;
-    struct error error; /* unless BATCH_DONE */
-    bool described;     /* the two below are set, whatever the status */
+    struct error error;     /* unless BATCH_DONE */
+    int64_t retry_after_ms; /* with BATCH_UNREACHABLE: the origin has asked for this long a rest */
+    bool from_replica;
+    bool described; /* the two below are set, whatever the status */
     enum param_type types[CONFIG_MAX_PARAMS];
     size_t max_keys; /* how many keys one query of this cache can take */
 };

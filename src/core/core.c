@@ -25,12 +25,13 @@ static struct cache *create_cache(struct core *core, size_t index)
         cache->types[i] = config->params[i].type;
     list_init(&cache->flights);
     answer_init(cache);
-    dispatch_init_cache(cache, &core->origins[config->origin - core->config->origins]);
+    dispatch_init_cache(cache, core_origin(core, config->origin));
     memory_open_gate(cache);
+    filter_init(cache);
     return cache;
 }
 
-static bool init(struct core *core, bool flag_was_set)
+static bool init(struct core *core, const struct core_options *options)
 {
     const struct config *config = core->config;
     size_t budget = (size_t)config->memory_bytes;
@@ -38,7 +39,8 @@ static bool init(struct core *core, bool flag_was_set)
 
     list_init(&core->shared_ops);
     list_init(&core->flag.requests);
-    core->flag.is_set = core->in_fleet && flag_was_set;
+    list_init(&core->filtered);
+    core->flag.is_set = core->in_fleet && options->flag_was_set;
     core->caches = calloc(config->cache_count + 1, sizeof(struct cache *));
     core->origins = calloc(config->origin_count + 1, sizeof *core->origins);
     core->router = key_router_create(config);
@@ -53,6 +55,7 @@ static bool init(struct core *core, bool flag_was_set)
         if (!(core->caches[i] = create_cache(core, i)))
             return false;
     }
+    roll_init(core, options->member, options->nodes);
     return sync_init(core);
 }
 
@@ -65,12 +68,21 @@ struct core *core_create(const struct core_options *options, int64_t now_ms)
     core->config = options->config;
     core->log = options->log;
     core->random.state = options->seed;
-    core->now_ms = now_ms;
+    core->now_ms = core->started_ms = now_ms;
     core->in_fleet = options->config->redis.hosts.count > 0 && options->config->cache_count > 0;
-    if (init(core, options->flag_was_set))
+    if (init(core, options))
         return core;
     core_destroy(core);
     return NULL;
+}
+
+static void fail_unsent(struct core *core)
+{
+    struct shared_op *unsent;
+    while ((unsent = LIST_FRONT(&core->shared_ops, struct shared_op, link))) {
+        list_remove(&unsent->link);
+        unsent->done(core, unsent);
+    }
 }
 
 void core_destroy(struct core *core)
@@ -79,12 +91,11 @@ void core_destroy(struct core *core)
         LIST_EACH(request, &cache->requests, struct request, deadline_link)
             answer_errorf(cache, request, ANSWER_UNAVAILABLE, "the node is stopping");
     }
-    struct shared_op *unsent;
-    while ((unsent = LIST_FRONT(&core->shared_ops, struct shared_op, link))) {
-        list_remove(&unsent->link);
-        unsent->done(core, unsent);
-    }
+    fail_unsent(core);
     flights_free(core);
+    CORE_EACH_CACHE(cache, core)
+        filter_free(cache);
+    fail_unsent(core);
     outbox_free(core);
     sync_free(core);
     memory_free(core);
@@ -230,6 +241,7 @@ void core_run(struct core *core, int64_t now_ms, struct core_actions *actions)
 
     list_splice(&actions->shared_ops, &core->shared_ops);
     actions->flag = flag_run(core);
+    actions->nodes = core->roll.is_counted ? core->roll.nodes : 0;
     actions->next_ms = timers_next_ms(&core->timers);
 }
 
@@ -253,6 +265,7 @@ void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
     node.memory_used_bytes = usage.bytes;
     node.memory_entries = usage.entries;
     node.memory_evictions = usage.evictions;
+    node.fleet_nodes = core->roll.nodes;
     node.undelivered_invalidations = core->outbox.undelivered;
     node.unconfirmed_ms = (uint64_t)MAX(core->now_ms - core->memory.confirmed_ms, 0);
     CORE_EACH_CACHE(cache, core) {
@@ -265,13 +278,18 @@ void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
 
     CORE_EACH_CACHE(cache, core) {
         struct cache_metrics own = cache->metrics;
-        own.memory_hits = memory_hits(cache);
+        own.memory_hits = memory_tally(cache, TALLY_HITS);
+        own.cache_breaker_open = cache->guard.breaker.is_open;
+        filter_measure(cache, &own);
         set = metric_set_of(METRIC_CACHE, cache->config->name, &own);
         visit(context, &set);
     }
     for (size_t i = 0; i < core->config->origin_count; i++) {
         const struct origin_queue *origin = &core->origins[i];
-        set = metric_set_of(METRIC_ORIGIN, origin->config->name, &origin->metrics);
+        struct origin_metrics own = origin->metrics;
+        own.breaker_open = origin->guard.breaker.is_open;
+        own.concurrency_limit = (uint64_t)origin->guard.limit.value;
+        set = metric_set_of(METRIC_ORIGIN, origin->config->name, &own);
         visit(context, &set);
     }
 }

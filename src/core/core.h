@@ -18,6 +18,8 @@ struct core_options {
     struct log log;
     uint64_t seed;
     bool flag_was_set; /* the durable flag, as the node's last run left it */
+    uint64_t member;   /* its name on the fleet's roll, the same in every run */
+    uint32_t nodes;    /* the count of the fleet that its last run saved, or 0 */
 };
 
 /* The durable flag says that this node has answered invalidations which Redis has not taken. */
@@ -31,6 +33,7 @@ struct core_actions {
     struct list batches;    /* each comes back through core_batch_done */
     struct list shared_ops; /* each comes back through core_shared_done */
     enum flag_write flag;   /* one at a time; comes back through core_flag_done */
+    uint32_t nodes;         /* the count of the fleet, to be saved whenever it has changed; or 0 */
     int64_t next_ms;        /* when to call core_run again, if no event comes first */
 };
 

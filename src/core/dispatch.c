@@ -1,25 +1,17 @@
 #include "core/dispatch.h"
 
 #include "core/node.h"
-
-#include <stdlib.h>
+#include "core/query.h"
 
 enum {
     FIRST_BATCH_KEYS = 32,
     GATHER_MAX_MS = 5,
     MAX_REFRESHES = 16384,
     REFRESH_SHARE = 4, /* refreshes get one connection in this many */
-    SPLIT_PARTS = 8,
+    CONTENTION_MS = 10000,
+    SUSPECT_PAUSE_FACTOR = 3, /* of the last query's time, before the next */
+    SUSPECT_PAUSE_MAX_MS = 100,
     RETRY_MS = 10, /* after memory has run out */
-};
-
-struct query {
-    struct batch batch;
-    struct cache *cache;
-    enum lane lane;
-    int64_t sent_ms;
-    struct list flights; /* in the order of the loads */
-    struct load loads[];
 };
 
 /* The timer is there only to bring about a core_run. */
@@ -31,9 +23,15 @@ static void wake(struct timer *timer)
 void dispatch_init_origin(struct origin_queue *origin, const struct origin_config *config)
 {
     *origin = (struct origin_queue){.config = config, .wake.fire = wake};
-    list_init(&origin->undescribed);
+    guard_init_origin(&origin->guard, config);
+    list_init(&origin->chores);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         list_init(&origin->turns[lane]);
+}
+
+static void described(struct chore *chore)
+{
+    query_learn_schema(CONTAINER_OF(chore, struct cache, queue.describe), &chore->batch);
 }
 
 void dispatch_init_cache(struct cache *cache, struct origin_queue *origin)
@@ -41,47 +39,49 @@ void dispatch_init_cache(struct cache *cache, struct origin_queue *origin)
     struct cache_queue *queue = &cache->queue;
     *queue = (struct cache_queue){
         .origin = origin,
+        .describe = {{.cache = cache->config}, origin, described},
         .max_keys = 1,
         .batch_keys = FIRST_BATCH_KEYS,
-        .latency_ms = GATHER_MAX_MS,
         .base_latency_ms = TIME_NEVER,
     };
-    list_append(&origin->undescribed, &queue->describe_link);
     for (struct lane_queue *lane = queue->lanes; lane < queue->lanes + LANE_COUNT; lane++) {
-        lane->cache = cache;
+        *lane = (struct lane_queue){.cache = cache, .latency_ms = GATHER_MAX_MS};
         list_init(&lane->flights);
         list_init(&lane->turn);
     }
+    guard_init_cache(&cache->guard, cache->config);
+    /* With its types known early, bad keys are refused without a trip to the origin. */
+    dispatch_add_chore(&queue->describe);
 }
 
 /* ---- Queues ---- */
 
-static enum lane lane_of(const struct flight *flight)
-{
-    return flight->background ? LANE_REFRESH : LANE_READ;
-}
-
 void dispatch_add(struct flight *flight)
 {
     struct cache_queue *queue = &flight->cache->queue;
-    struct lane_queue *lane = &queue->lanes[lane_of(flight)];
+    struct lane_queue *lane = &queue->lanes[dispatch_lane(flight)];
     if (flight->batch_limit)
         list_prepend(&lane->flights, &flight->link);
     else
         list_append(&lane->flights, &flight->link);
     if (lane->count++ == 0)
-        list_append(&queue->origin->turns[lane_of(flight)], &lane->turn);
+        list_append(&queue->origin->turns[dispatch_lane(flight)], &lane->turn);
     queue->origin->metrics.queued_keys++;
 }
 
-static void unqueue(struct flight *flight)
+void dispatch_unqueue(struct flight *flight)
 {
     struct cache_queue *queue = &flight->cache->queue;
-    struct lane_queue *lane = &queue->lanes[lane_of(flight)];
+    struct lane_queue *lane = &queue->lanes[dispatch_lane(flight)];
     list_remove(&flight->link);
     if (--lane->count == 0)
         list_remove(&lane->turn);
     queue->origin->metrics.queued_keys--;
+}
+
+void dispatch_add_chore(struct chore *chore)
+{
+    list_append(&chore->origin->chores, &chore->batch.link);
 }
 
 bool dispatch_admit_refresh(struct flight *flight)
@@ -98,7 +98,7 @@ bool dispatch_admit_refresh(struct flight *flight)
 void dispatch_forget(struct flight *flight)
 {
     if (flight->state == FLIGHT_QUEUED)
-        unqueue(flight);
+        dispatch_unqueue(flight);
     flight->cache->queue.origin->refreshes -= flight->background;
     flight->background = false;
 }
@@ -110,163 +110,147 @@ void dispatch_promote(struct flight *flight)
         dispatch_add(flight);
 }
 
-/* ---- Sending ---- */
-
-static bool send_query(struct cache *cache, enum lane lane, size_t count, struct list *batches)
+void dispatch_fail_queued(struct cache *cache, struct blob *cause)
 {
-    struct cache_queue *queue = &cache->queue;
-    struct core *core = cache->core;
-    struct query *query = calloc(1, sizeof *query + count * sizeof(struct load));
-    if (!query) {
-        timer_advance(&core->timers, &queue->origin->wake, core->now_ms + RETRY_MS);
-        return false;
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        LIST_EACH(flight, &cache->queue.lanes[lane].flights, struct flight, link)
+            flight_fail(flight, ANSWER_UNAVAILABLE, cause);
     }
-    query->batch = (struct batch){.cache = cache->config, .loads = query->loads, .count = count};
-    query->cache = cache;
-    query->lane = lane;
-    query->sent_ms = core->now_ms;
-    list_init(&query->flights);
-    for (size_t i = 0; i < count; i++) {
-        struct flight *flight = LIST_FRONT(&queue->lanes[lane].flights, struct flight, link);
-        unqueue(flight);
-        list_append(&query->flights, &flight->link);
-        query->loads[i].key = flight->name.key;
-        flight_load_begins(flight);
-    }
-    if (count > 0) {
-        queue->running++;
-        queue->sent_ms = core->now_ms;
-        queue->origin->metrics.queries++;
-        cache->metrics.loads += count;
-    }
-    queue->origin->running[lane]++;
-    queue->origin->metrics.running_queries++;
-    list_append(batches, &query->batch.link);
-    return true;
+}
+
+/* ---- Choosing ---- */
+
+/* Returns whether the moment has come, and if not, sees that the core runs then. */
+static bool has_come(struct core *core, struct origin_queue *origin, int64_t moment_ms)
+{
+    if (core->now_ms < moment_ms)
+        timer_advance(&core->timers, &origin->wake, moment_ms);
+    return core->now_ms >= moment_ms;
+}
+
+/* While caches contend, none takes the last connection but one that has no other. */
+static bool is_greedy(const struct lane_queue *lane)
+{
+    const struct origin_queue *origin = lane->cache->queue.origin;
+    return lane->running >= 2 && lane->running + 1 >= (size_t)origin->guard.limit.value &&
+           lane->cache->core->now_ms - origin->contended_ms < CONTENTION_MS;
 }
 
 /* How many of a lane's flights should leave now. */
 static size_t ready_count(struct lane_queue *lane)
 {
-    struct core *core = lane->cache->core;
-    struct cache_queue *queue = &lane->cache->queue;
+    struct cache *cache = lane->cache;
+    struct core *core = cache->core;
+    struct cache_queue *queue = &cache->queue;
+    const struct rate *rate = &cache->guard.rate;
+    bool yields = lane != &queue->lanes[LANE_READ] && queue->lanes[LANE_READ].count > 0;
+    if ((yields && rate->per_ms > 0) || is_greedy(lane))
+        return 0;
+
     size_t split_keys = LIST_FRONT(&lane->flights, struct flight, link)->batch_limit;
     size_t full = split_keys ? split_keys : MIN(queue->max_keys, queue->batch_keys);
-    int64_t leave_ms = queue->sent_ms + MIN(queue->latency_ms, GATHER_MAX_MS);
-
-    if (lane->count >= full || split_keys || queue->running == 0 || core->now_ms >= leave_ms)
-        return MIN(lane->count, full);
-    timer_advance(&core->timers, &queue->origin->wake, leave_ms);
-    return 0;
+    size_t count = MIN(lane->count, full);
+    int64_t leave_ms = rate_ready_ms(rate, MIN((double)count, ceil(rate->burst / 2)), core->now_ms);
+    if (count < full && !split_keys && lane->running > 0)
+        leave_ms = MAX(leave_ms, lane->sent_ms + MIN(lane->latency_ms, GATHER_MAX_MS));
+    if (!has_come(core, queue->origin, leave_ms))
+        return 0;
+    return (size_t)MAX(MIN((double)count, rate_tokens(rate, core->now_ms)), 1);
 }
 
-static bool send_next(struct origin_queue *origin, enum lane lane, struct list *batches)
+static struct batch *next_query(struct core *core, struct origin_queue *origin, enum lane lane)
 {
+    struct lane_queue *best = NULL;
+    size_t count = 0;
     LIST_EACH(next, &origin->turns[lane], struct lane_queue, turn) {
-        size_t count = ready_count(next);
-        if (count == 0)
-            continue;
-        list_remove(&next->turn);
-        list_append(&origin->turns[lane], &next->turn);
-        return send_query(next->cache, lane, count, batches);
+        size_t ready = best && best->running <= next->running ? 0 : ready_count(next);
+        if (ready > 0) {
+            best = next;
+            count = ready;
+        }
     }
-    return false;
+    if (!best)
+        return NULL;
+
+    list_remove(&best->turn);
+    list_append(&origin->turns[lane], &best->turn);
+    struct batch *batch = query_create(best->cache, lane, count);
+    if (!batch) {
+        has_come(core, origin, core->now_ms + RETRY_MS);
+        return NULL;
+    }
+    if (origin->last_cache && origin->last_cache != best->cache)
+        origin->contended_ms = core->now_ms;
+    origin->last_cache = best->cache;
+    origin->running[lane]++;
+    rate_spend(&best->cache->guard.rate, (double)count, core->now_ms);
+    return batch;
 }
 
-/* Asks early for a cache's types, so that bad keys are refused without a trip to the origin. */
-static bool send_describe(struct origin_queue *origin, struct list *batches)
+static struct batch *next_background(struct core *core, struct origin_queue *origin)
 {
-    struct cache *cache = LIST_FRONT(&origin->undescribed, struct cache, queue.describe_link);
-    if (!cache || !send_query(cache, LANE_REFRESH, 0, batches))
-        return false;
-    list_remove(&cache->queue.describe_link);
-    return true;
+    struct chore *chore = LIST_FRONT(&origin->chores, struct chore, batch.link);
+    struct batch *batch = NULL;
+    if (!chore || !origin->chore_is_next)
+        batch = next_query(core, origin, LANE_REFRESH);
+    origin->chore_is_next = batch != NULL;
+    if (batch || !chore)
+        return batch;
+    list_remove(&chore->batch.link);
+    origin->running[LANE_REFRESH]++;
+    return &chore->batch;
 }
 
-static bool send_one(struct origin_queue *origin, struct list *batches)
+static struct batch *next_batch(struct core *core, struct origin_queue *origin)
 {
-    size_t connections = (size_t)origin->config->connections;
-    if (origin->metrics.running_queries >= connections)
-        return false;
-    if (send_next(origin, LANE_READ, batches))
-        return true;
-    return origin->running[LANE_REFRESH] < MAX(connections / REFRESH_SHARE, 1) &&
-           (send_next(origin, LANE_REFRESH, batches) || send_describe(origin, batches));
+    struct origin_guard *guard = &origin->guard;
+    size_t limit = (size_t)guard->limit.value;
+    if ((origin->metrics.queued_keys == 0 && list_is_empty(&origin->chores)) ||
+        origin->metrics.running_queries >= limit ||
+        !has_come(core, origin, rate_ready_ms(&guard->rate, 1, core->now_ms)) ||
+        !has_come(core, origin, rate_ready_ms(&guard->fleet_rate, 1, core->now_ms)))
+        return NULL;
+
+    struct batch *batch = next_query(core, origin, LANE_READ);
+    if (!batch && origin->running[LANE_REFRESH] < MAX(limit / REFRESH_SHARE, 1))
+        batch = next_background(core, origin);
+    if (!batch && origin->running[LANE_SUSPECT] == 0 &&
+        !list_is_empty(&origin->turns[LANE_SUSPECT]) && has_come(core, origin, origin->suspects_ms))
+        batch = next_query(core, origin, LANE_SUSPECT);
+    return batch;
 }
 
 void dispatch_run(struct core *core, struct list *batches)
 {
     for (size_t i = 0; i < core->config->origin_count; i++) {
-        while (send_one(&core->origins[i], batches))
-            continue;
-    }
-}
-
-/* ---- Results ---- */
-
-/* A query whose time grows with its keys gets batches that stay well within its time limit. */
-static void adapt_batch_size(const struct query *query, int64_t elapsed_ms)
-{
-    struct cache_queue *queue = &query->cache->queue;
-    const struct cache_config *config = query->cache->config;
-    int64_t limit_ms = MIN(config->origin->timeout_ms, config->deadline_ms);
-    size_t count = query->batch.count;
-
-    queue->latency_ms = elapsed_ms;
-    if (query->batch.status == BATCH_TIMED_OUT && count > 1)
-        queue->batch_keys = MAX(count / SPLIT_PARTS, 1);
-    if (query->batch.status != BATCH_DONE)
-        return;
-    if (count == 1 || elapsed_ms < queue->base_latency_ms)
-        queue->base_latency_ms = elapsed_ms;
-    if (elapsed_ms > MAX(limit_ms / 2, queue->base_latency_ms * 2))
-        queue->batch_keys = MAX(count / 2, 1);
-    else if (count >= queue->batch_keys &&
-             elapsed_ms <= MAX(limit_ms / 4, queue->base_latency_ms * 5 / 4))
-        queue->batch_keys = MIN(queue->batch_keys * 2, BATCH_MAX_KEYS);
-}
-
-static void finish_flights(struct query *query)
-{
-    const struct batch *batch = &query->batch;
-    /* One key may have spoilt the query for its neighbours, so they try again in smaller ones. */
-    bool split = batch->count > 1 && batch->status != BATCH_UNREACHABLE;
-    struct blob *cause = NULL;
-    if (batch->status != BATCH_DONE) {
-        query->cache->queue.origin->metrics.failed_queries++;
-        cause = blob_copy(text_of(batch->error.message));
-    }
-
-    struct load *load = query->loads;
-    LIST_EACH(flight, &query->flights, struct flight, link) {
-        list_remove(&flight->link);
-        if (batch->status == BATCH_DONE) {
-            flight_loaded(flight, load);
-        } else if (split) {
-            flight->batch_limit = MAX(batch->count / SPLIT_PARTS, 1);
-            flight_queue(flight);
-        } else {
-            flight_fail(flight, ANSWER_UNAVAILABLE, cause);
+        struct origin_queue *origin = &core->origins[i];
+        for (struct batch *batch; (batch = next_batch(core, origin));) {
+            origin->metrics.running_queries++;
+            if (batch->count > 0 || batch->scan) {
+                rate_spend(&origin->guard.rate, 1, core->now_ms);
+                rate_spend(&origin->guard.fleet_rate, 1, core->now_ms);
+            }
+            list_append(batches, &batch->link);
         }
-        blob_release(load++->value);
     }
-    blob_release(cause);
 }
 
 void dispatch_done(struct core *core, struct batch *batch)
 {
+    if (batch->count == 0) {
+        struct chore *chore = CONTAINER_OF(batch, struct chore, batch);
+        chore->origin->running[LANE_REFRESH]--;
+        chore->origin->metrics.running_queries--;
+        chore->done(chore);
+        return;
+    }
     struct query *query = CONTAINER_OF(batch, struct query, batch);
-    struct cache_queue *queue = &query->cache->queue;
-    queue->origin->running[query->lane]--;
-    queue->origin->metrics.running_queries--;
-    if (batch->described) {
-        memcpy(query->cache->types, batch->types, sizeof batch->types);
-        queue->max_keys = CLAMP(batch->max_keys, 1, BATCH_MAX_KEYS);
-    }
-    if (batch->count > 0) {
-        queue->running--;
-        adapt_batch_size(query, core->now_ms - query->sent_ms);
-        finish_flights(query);
-    }
-    free(query);
+    struct origin_queue *origin = query->cache->queue.origin;
+    origin->running[query->lane]--;
+    origin->metrics.running_queries--;
+    if (query->lane == LANE_SUSPECT)
+        origin->suspects_ms =
+            core->now_ms +
+            CLAMP((core->now_ms - query->sent_ms) * SUSPECT_PAUSE_FACTOR, 2, SUSPECT_PAUSE_MAX_MS);
+    query_finish(query);
 }

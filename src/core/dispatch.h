@@ -1,44 +1,58 @@
 /*
- * The queues in front of each origin, and the batches that leave them.
+ * The queues in front of each origin, and what leaves them when.
  *
- * A miss leaves at once if its cache has no query in flight. Otherwise it leaves with those that
- * gather behind it: when they fill a batch, when that query ends, or after a few milliseconds.
- * Caches take turns, and readers come before refreshes, which have a share of the connections.
+ * A miss leaves at once if its cache has no such query in flight. Otherwise it leaves with those
+ * that gather behind it: when they fill a batch, when that query ends, or after a few milliseconds.
+ * The cache with the fewest queries in flight goes first. Lanes go in their order.
  */
 #pragma once
 
 #include "base/metric.h"
-#include "core/flight.h"
+#include "core/guard.h"
 
 enum lane {
     LANE_READ,
-    LANE_REFRESH,
+    LANE_REFRESH, /* and chores; they have a share of the connections */
+    LANE_SUSPECT, /* keys that the filter has not seen, in a flood; one connection, part-time */
     LANE_COUNT
 };
 
 struct lane_queue {
     struct cache *cache;
     struct list flights;
-    size_t count;
+    size_t count, running;
     struct list turn; /* in the origin's list while it has flights */
+    int64_t sent_ms, latency_ms;
+    double mean_latency_ms;
+};
+
+/* A query that loads no key. It waits behind refreshes. */
+struct chore {
+    struct batch batch;
+    struct origin_queue *origin;
+    void (*done)(struct chore *chore);
 };
 
 struct cache_queue {
     struct origin_queue *origin;
     struct lane_queue lanes[LANE_COUNT];
-    struct list describe_link;
-    size_t running;
+    struct chore describe;
+    bool described;
     size_t max_keys;   /* that the origin can take in one query */
     size_t batch_keys; /* that it answers well within its timeout */
-    int64_t sent_ms, latency_ms, base_latency_ms;
+    int64_t base_latency_ms;
 };
 
 struct origin_queue {
     const struct origin_config *config;
-    struct list turns[LANE_COUNT];
-    struct list undescribed; /* caches whose schema has yet to be asked for */
+    struct origin_guard guard;
+    struct list turns[LANE_COUNT], chores;
     size_t running[LANE_COUNT];
-    size_t refreshes; /* flights, in any state */
+    size_t refreshes;    /* flights, in any state */
+    bool chore_is_next;  /* chores and refreshes take turns */
+    int64_t suspects_ms; /* the next query of suspects waits until then */
+    struct cache *last_cache;
+    int64_t contended_ms; /* when two caches last sent one after the other */
     struct timer wake;
     struct origin_metrics metrics;
 };
@@ -46,7 +60,18 @@ struct origin_queue {
 void dispatch_init_origin(struct origin_queue *origin, const struct origin_config *config);
 void dispatch_init_cache(struct cache *cache, struct origin_queue *origin);
 
+static inline enum lane dispatch_lane(const struct flight *flight)
+{
+    return flight->background                 ? LANE_REFRESH
+           : flight->verdict == VERDICT_FLOOD ? LANE_SUSPECT
+                                              : LANE_READ;
+}
+
 void dispatch_add(struct flight *flight);
+void dispatch_unqueue(struct flight *flight);
+
+/* The chore's `origin`, `done` and batch are set. */
+void dispatch_add_chore(struct chore *chore);
 
 /* Makes a flight a background one, unless the origin has too many of those. */
 bool dispatch_admit_refresh(struct flight *flight);
@@ -55,6 +80,7 @@ bool dispatch_admit_refresh(struct flight *flight);
 void dispatch_promote(struct flight *flight);
 
 void dispatch_forget(struct flight *flight);
+void dispatch_fail_queued(struct cache *cache, struct blob *cause);
 
 /* Appends the batches that may leave now. */
 void dispatch_run(struct core *core, struct list *batches);

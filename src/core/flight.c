@@ -131,6 +131,8 @@ void flight_queue(struct flight *flight)
         return;
     }
     list_splice(&flight->readers, &flight->late_readers);
+    if (!guard_admit(flight))
+        return;
     flight->state = FLIGHT_QUEUED;
     flight->give_up_ms = time_add(cache->core->now_ms, cache->config->deadline_ms);
     dispatch_add(flight);
@@ -171,7 +173,12 @@ void flight_loaded(struct flight *flight, struct load *load)
         lease_release(flight);
         leave_table(flight);
     }
-    cache->metrics.absent_loads += absent;
+    bool is_empty = memory_is_empty(cache, absent, blob_text(load->value));
+    if (is_empty && flight->leased && !filter_may_share_absence(cache))
+        lease_release(flight);
+    if (is_empty)
+        filter_note_absence(cache);
+    cache->metrics.absent_loads += is_empty;
 
     int64_t own_life_ms = life_ms;
     if (flight->window_end_ms)
@@ -226,6 +233,11 @@ static void join(struct cache *cache, const struct name *name, struct request *r
         flight_overtake(flight);
         flight = NULL;
     }
+    enum verdict verdict = flight ? flight->verdict : filter_judge(cache, name);
+    if (verdict == VERDICT_ABSENT) {
+        answer_give(request, gate_denial(memory_gate(cache)), NULL);
+        return;
+    }
     if (!flight && (cache->flight_count >= MAX_FLIGHTS || !(flight = create(cache, name)))) {
         struct blob *cause = blob_printf("cache %s has no room for another fetch beside its %zu",
                                          cache->config->name, cache->flight_count);
@@ -233,6 +245,7 @@ static void join(struct cache *cache, const struct name *name, struct request *r
         blob_release(cause);
         return;
     }
+    flight->verdict = verdict;
     if (flight->background)
         dispatch_promote(flight);
 
@@ -305,6 +318,9 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
     struct cache *cache = flight->cache;
     if (!flight->overtaken)
         memory_put(cache, &flight->name, stamp, blob_text(value));
+    if (flight->verdict != VERDICT_MAY_EXIST &&
+        !memory_is_empty(cache, stamp.absent, blob_text(value)))
+        filter_add(cache->core, flight->name.folded);
     struct answer answer = stamp_answer(&stamp, blob_text(value), source, cache->core->now_ms);
     LIST_EACH(request, &flight->readers, struct request, link) {
         cache->metrics.redis_hits += source == SOURCE_REDIS;
@@ -337,14 +353,18 @@ void flight_expire_reader(struct flight *flight, struct request *request)
 {
     struct cache *cache = flight->cache;
     enum flight_state state = flight->state;
-    const char *what = state == FLIGHT_QUEUED    ? "a connection to"
+    bool is_limited =
+        state == FLIGHT_QUEUED && (flight->verdict == VERDICT_FLOOD || guard_is_rated(cache));
+    const char *what = is_limited                ? "its turn under the limits on"
+                       : state == FLIGHT_QUEUED  ? "a connection to"
                        : state == FLIGHT_LOADING ? "an answer from"
                        : state == FLIGHT_POLLING ? "another node's load from"
                                                  : "Redis, in front of";
     struct blob *cause =
         blob_printf("the deadline of %lld ms passed while waiting for %s origin %s",
                     (long long)cache->config->deadline_ms, what, cache->config->origin->name);
-    answer_degraded(cache, &flight->name, request, ANSWER_UNAVAILABLE, cause);
+    answer_degraded(cache, &flight->name, request,
+                    is_limited ? ANSWER_OVERLOADED : ANSWER_UNAVAILABLE, cause);
     blob_release(cause);
     if (state == FLIGHT_QUEUED && !flight_is_wanted(flight))
         flight_end(flight);

@@ -14,6 +14,7 @@
 
 #include "base/map.h"
 #include "core/batch.h"
+#include "core/filter.h"
 #include "core/memory.h"
 #include "core/shared.h"
 
@@ -36,6 +37,7 @@ struct flight {
     bool overtaken;
     bool background; /* a refresh that no reader waits for */
     bool leased;
+    enum verdict verdict;
 
     struct list readers;
     struct list late_readers; /* strict reads that came after the present fetch was sent */

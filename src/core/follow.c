@@ -37,6 +37,8 @@ void follow_expect(struct core *core, struct log_position last, int64_t asked_ms
     struct follower *follower = &core->sync.follower;
     follower->resting = false;
     if (!follower->placed) {
+        if (last.sequence > 1 || follower->position.epoch)
+            follower->deaf_ms = core->now_ms;
         follower->placed = true;
         follower->was_behind = false;
         follower->position = last;
@@ -63,16 +65,23 @@ static void hear_clear(struct core *core, const struct log_record *record)
     }
 }
 
+bool follow_is_next(struct log_position position, const struct log_record *record)
+{
+    return record->position.epoch == position.epoch &&
+           record->position.sequence == position.sequence + 1 && record->kind != RECORD_UNKNOWN;
+}
+
 static bool hear(struct core *core, const struct log_record *record)
 {
     struct log_position *position = &core->sync.follower.position;
-    if (record->position.epoch != position->epoch ||
-        record->position.sequence != position->sequence + 1 || record->kind == RECORD_UNKNOWN)
+    if (!follow_is_next(*position, record))
         return false;
     if (record->kind == RECORD_CLEAR)
         hear_clear(core, record);
     else if (record->kind == RECORD_KEY && record->sender != core->sync.sender)
         invalidate_key(core, record->name, core_hash(core, record->name), record->window_ms);
+    else if (record->kind == RECORD_KEY)
+        filter_add(core, record->name); /* a filter taken from another node may lack it */
     *position = record->position;
     core->metrics.log_records++;
     return true;

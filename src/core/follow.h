@@ -12,6 +12,7 @@ struct follower {
     bool placed, reading;
     bool resting; /* after a failure, until a round succeeds */
     struct log_position position;
+    int64_t deaf_ms; /* when it last took up the log past records that it had not heard, or 0 */
 
     /* Once it has heard this record, it has heard everything up to that moment. */
     bool expecting;
@@ -26,3 +27,6 @@ void follow_lose_place(struct core *core, const char *why);
 void follow_expect(struct core *core, struct log_position last, int64_t asked_ms);
 
 void follow_run(struct core *core);
+
+/* Whether a record is whole, and the one right after this place. */
+bool follow_is_next(struct log_position position, const struct log_record *record);

@@ -1,5 +1,7 @@
 #include "core/hit.h"
 
+#include "core/bloom.h"
+#include "core/key.h"
 #include "core/memory.h"
 
 void hit_begin(struct hit_reader *reader)
@@ -31,21 +33,57 @@ void hit_prefetch(const struct hit_reader *reader, const struct text *keys, size
         store_prefetch_entry(reader->store, hashes[i]);
 }
 
+static void count(struct hit_reader *reader, size_t slot, enum tally which)
+{
+    _Atomic uint64_t *tally = &reader->tallies[slot][which];
+    atomic_store_explicit(tally, atomic_load_explicit(tally, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
+/* Answers nil from a filter, during a flood. It is kept out of the way of hits. */
+__attribute__((noinline)) static bool deny(struct hit_reader *reader, struct text key,
+                                           int64_t now_ms, struct answer *answer)
+{
+    const struct memory *memory = reader->memory;
+    struct key_params params;
+    const struct cache_config *config = key_route(memory->router, key, &params);
+    if (!config || key.size > KEY_MAX_SIZE)
+        return false;
+    size_t slot = (size_t)(config - memory->configs);
+    const struct gate *gate = &memory->gates[slot];
+    const struct bloom *bloom = atomic_load_explicit(&gate->denier, memory_order_acquire);
+    if (!bloom || !gate_trusts(gate, reader->confirmed_ms, now_ms))
+        return false;
+
+    enum param_type types[CONFIG_MAX_PARAMS];
+    uint64_t packed = atomic_load_explicit(&gate->types, memory_order_relaxed);
+    for (size_t i = 0; i < config->param_count; i++)
+        types[i] = (uint8_t)(packed >> 8 * i);
+    struct error error;
+    if (!key_validate(config, types, &params, &error))
+        return false;
+    struct text folded = key_fold(config, key, &params, &reader->folded);
+    if (reader->folded.failed || bloom_may_have(bloom, bloom_hash(folded)))
+        return false;
+    count(reader, slot, TALLY_DENIALS);
+    *answer = gate_denial(gate);
+    return true;
+}
+
 bool hit_find(struct hit_reader *reader, struct text key, uint64_t hash, int64_t now_ms,
               struct answer *answer)
 {
     const struct store_entry *entry = store_find(reader->store, key, hash);
     if (!entry)
-        return false;
+        return atomic_load_explicit(&reader->memory->deniers, memory_order_relaxed) > 0 &&
+               deny(reader, key, now_ms, answer);
     const struct stamp *stamp = store_stamp(entry);
     const struct gate *gate = &reader->memory->gates[stamp->slot];
     if (now_ms >= (int64_t)stamp->refresh_ms || !stamp_is_current(stamp, gate) ||
         !stamp_is_trusted(stamp, gate, reader->confirmed_ms, now_ms))
         return false;
 
-    _Atomic uint64_t *hits = &reader->hits[stamp->slot];
-    atomic_store_explicit(hits, atomic_load_explicit(hits, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    count(reader, stamp->slot, TALLY_HITS);
     store_touch(entry);
     *answer = stamp_answer(stamp, store_value(entry), SOURCE_MEMORY, now_ms);
     return true;

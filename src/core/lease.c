@@ -34,6 +34,12 @@ static void drop_value(struct flight *flight)
 
 /* ---- Taking the lease ---- */
 
+/* Even and not 0, since the fill takes the next number as the entry's version. */
+uint64_t lease_new_token(struct core *core)
+{
+    return (random_next(&core->random) | 2) & ~UINT64_C(1);
+}
+
 static void lease_answered(struct core *core, struct shared_op *op)
 {
     struct flight *flight = flight_of(op);
@@ -53,8 +59,7 @@ static void take_lease(struct flight *flight, bool keep_value)
     struct entry_op *entry = &flight->entry;
     flight->state = FLIGHT_LEASING;
     flight->leased_ms = core->now_ms;
-    /* Even and not 0, since the fill takes the next number as the entry's version. */
-    entry->token = (random_next(&core->random) | 2) & ~UINT64_C(1);
+    entry->token = lease_new_token(core);
     entry->tag = flight->cache->tag; /* the generation as it is before the load begins */
     entry->lease_ms = lease_ms(flight);
     entry->keep_value = keep_value;
@@ -116,6 +121,8 @@ static void judge_entry(struct flight *flight)
     list_splice(&flight->readers, &flight->late_readers);
     if (is_ours && entry->leased)
         wait_for_holder(flight);
+    else if (guard_is_shut(flight))
+        flight_queue(flight); /* to be refused, with no need of a lease */
     else
         take_lease(flight, has_value);
 }
@@ -158,10 +165,10 @@ void lease_begin(struct flight *flight)
 {
     struct cache *cache = flight->cache;
     struct core *core = cache->core;
-    enum outbox_hold hold = outbox_hold(flight);
+    enum outbox_hold hold = outbox_hold(cache, flight->name.folded, flight->serial);
     bool lacks_tag = core->sync.good_round < flight->round;
 
-    if (!flight_is_wanted(flight) || hold == HOLD_BYPASS ||
+    if (!flight_is_wanted(flight) || hold == HOLD_BYPASS || flight->verdict == VERDICT_FLOOD ||
         (lacks_tag && core->sync.ended_round >= flight->round)) {
         flight_queue(flight);
         return;
@@ -224,19 +231,24 @@ static void renewal_answered(struct core *core, struct shared_op *op)
     free(op);
 }
 
-/* Nothing waits for the answer: if the lease is lost, the fill is refused. */
-static void send_renewal(struct flight *flight, int64_t length_ms)
+void lease_send_renewal(struct core *core, struct text key, uint64_t token, int64_t length_ms)
 {
-    struct text key = flight->name.folded;
-    struct entry_op *entry = flight->leased ? malloc(sizeof *entry + key.size) : NULL;
+    struct entry_op *entry = malloc(sizeof *entry + key.size);
     if (!entry)
         return;
     *entry = (struct entry_op){
         .key = {memcpy(entry + 1, key.data, key.size), key.size},
-        .token = flight->entry.token,
+        .token = token,
         .lease_ms = length_ms,
     };
-    core_send(flight->cache->core, &entry->op, SHARED_RENEW, renewal_answered);
+    core_send(core, &entry->op, SHARED_RENEW, renewal_answered);
+}
+
+static void send_renewal(struct flight *flight, int64_t length_ms)
+{
+    if (flight->leased)
+        lease_send_renewal(flight->cache->core, flight->name.folded, flight->entry.token,
+                           length_ms);
 }
 
 int64_t lease_renewal_ms(const struct flight *flight)

@@ -20,3 +20,8 @@ int64_t lease_renewal_ms(const struct flight *flight);
 /* These two do nothing for a flight without a lease. */
 void lease_renew(struct flight *flight);
 void lease_release(struct flight *flight);
+
+uint64_t lease_new_token(struct core *core);
+
+/* Nothing waits for the answer: if the lease is lost, the fill is refused. */
+void lease_send_renewal(struct core *core, struct text key, uint64_t token, int64_t length_ms);

@@ -10,7 +10,7 @@ enum {
     REFRESH_RETRY_MAX_MS = 1000,
 };
 
-static struct gate *gate_of(const struct cache *cache)
+struct gate *memory_gate(const struct cache *cache)
 {
     return &cache->core->memory.gates[cache->slot];
 }
@@ -40,6 +40,8 @@ static void maintain_soon(struct core *core)
 bool memory_init(struct core *core, size_t budget_bytes)
 {
     struct memory *memory = &core->memory;
+    memory->router = core->router;
+    memory->configs = core->config->caches;
     memory->maintenance.fire = maintain;
     atomic_init(&memory->confirmed_ms, core->in_fleet ? 0 : TIME_NEVER);
     list_init(&memory->readers);
@@ -63,9 +65,11 @@ void memory_free(struct core *core)
 
 void memory_open_gate(struct cache *cache)
 {
-    struct gate *gate = gate_of(cache);
+    struct gate *gate = memory_gate(cache);
     atomic_store(&gate->max_unconfirmed_ms, cache->config->max_unconfirmed_ms);
     gate->grace_ms = cache->config->stale_if_error_ms;
+    gate->has_many_rows = cache->config->rows == ROWS_MANY;
+    memory_set_types(cache);
     memory_clear(cache);
 }
 
@@ -87,7 +91,7 @@ struct stamp memory_stamp(const struct cache *cache, bool absent, int64_t loaded
         .absent = absent,
         .is_row = !config->value && config->rows == ROWS_ONE,
         .provisional = provisional,
-        .epoch = atomic_load_explicit(&gate_of(cache)->epoch, memory_order_relaxed),
+        .epoch = atomic_load_explicit(&memory_gate(cache)->epoch, memory_order_relaxed),
         .loaded_ms = STAMP_MOMENT(loaded_ms),
         .refresh_ms = STAMP_MOMENT(time_add(loaded_ms, fresh_ms)),
         .expires_ms = STAMP_MOMENT(time_add(loaded_ms, life_ms)),
@@ -99,7 +103,7 @@ bool memory_may_serve(const struct cache *cache, const struct stamp *stamp)
     const struct core *core = cache->core;
     return core->now_ms < (int64_t)stamp->expires_ms &&
            (cache_is_strict(cache) ||
-            stamp_is_trusted(stamp, gate_of(cache), core->memory.confirmed_ms, core->now_ms));
+            stamp_is_trusted(stamp, memory_gate(cache), core->memory.confirmed_ms, core->now_ms));
 }
 
 bool memory_may_serve_stale(const struct cache *cache, const struct stamp *stamp)
@@ -118,7 +122,7 @@ void memory_postpone_refresh(const struct cache *cache, struct stamp *stamp)
 const struct store_entry *memory_find(const struct cache *cache, const struct name *name)
 {
     const struct store_entry *entry = store_find(cache->core->memory.store, name->key, name->hash);
-    return entry && stamp_is_current(store_stamp(entry), gate_of(cache)) ? entry : NULL;
+    return entry && stamp_is_current(store_stamp(entry), memory_gate(cache)) ? entry : NULL;
 }
 
 static uint64_t group_of(uint64_t folded_hash)
@@ -142,7 +146,7 @@ void memory_put(struct cache *cache, const struct name *name, struct stamp stamp
         .hash = name->hash,
         .group = name->key.data == name->folded.data ? 0 : group_of(name->folded_hash),
         .stamp = &stamp,
-        .rank = stamp.absent ? STORE_MINOR : STORE_NORMAL,
+        .rank = memory_is_empty(cache, stamp.absent, value) ? STORE_MINOR : STORE_NORMAL,
     };
     store_put(core->memory.store, &item, core->now_ms);
 }
@@ -157,9 +161,42 @@ void memory_remove(struct core *core, struct text folded, uint64_t hash)
 void memory_clear(struct cache *cache)
 {
     struct core *core = cache->core;
-    atomic_store(&gate_of(cache)->epoch, ++core->memory.last_epoch);
+    atomic_store(&memory_gate(cache)->epoch, ++core->memory.last_epoch);
     store_reconsider(core->memory.store);
     maintain_soon(core);
+}
+
+bool memory_is_empty(const struct cache *cache, bool absent, struct text value)
+{
+    return absent || (cache->config->rows == ROWS_MANY && text_equal(value, TEXT("[]")));
+}
+
+bool memory_is_confirmed(const struct cache *cache)
+{
+    return gate_trusts(memory_gate(cache), cache->core->memory.confirmed_ms, cache->core->now_ms);
+}
+
+void memory_set_types(struct cache *cache)
+{
+    uint64_t types = 0;
+    for (size_t i = 0; i < cache->config->param_count; i++)
+        types |= (uint64_t)cache->types[i] << 8 * i;
+    if (memory_gate(cache)->types != types)
+        memory_gate(cache)->types = types;
+}
+
+void memory_set_denier(struct cache *cache, const struct bloom *bloom)
+{
+    const struct bloom *old = memory_gate(cache)->denier;
+    if (old == bloom)
+        return;
+    memory_gate(cache)->denier = bloom;
+    cache->core->memory.deniers += (unsigned)(!old - !bloom);
+}
+
+static uint64_t *own_tally(struct cache *cache, enum tally tally)
+{
+    return tally == TALLY_HITS ? &cache->metrics.memory_hits : &cache->metrics.filter_answers;
 }
 
 struct hit_reader *core_reader_open(struct core *core)
@@ -177,17 +214,20 @@ struct hit_reader *core_reader_open(struct core *core)
 
 void core_reader_close(struct core *core, struct hit_reader *reader)
 {
-    CORE_EACH_CACHE(cache, core)
-        cache->metrics.memory_hits += reader->hits[cache->slot];
+    CORE_EACH_CACHE(cache, core) {
+        for (enum tally tally = 0; tally < TALLY_COUNT; tally++)
+            *own_tally(cache, tally) += reader->tallies[cache->slot][tally];
+    }
+    buffer_free(&reader->folded);
     list_remove(&reader->link);
     store_reader_close(reader->reader);
     free(reader);
 }
 
-uint64_t memory_hits(const struct cache *cache)
+uint64_t memory_tally(struct cache *cache, enum tally tally)
 {
-    uint64_t hits = cache->metrics.memory_hits;
+    uint64_t count = *own_tally(cache, tally);
     LIST_EACH(reader, &cache->core->memory.readers, struct hit_reader, link)
-        hits += atomic_load_explicit(&reader->hits[cache->slot], memory_order_relaxed);
-    return hits;
+        count += atomic_load_explicit(&reader->tallies[cache->slot][tally], memory_order_relaxed);
+    return count;
 }

@@ -1,6 +1,7 @@
 /* The memory tier as the core uses it: the store, the gates and the readers. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/timer.h"
 #include "config/config.h"
 #include "core/stamp.h"
@@ -12,11 +13,20 @@ struct memory {
     /* Readers look at these, so they stay apart from what the writer changes all the time. */
     _Alignas(64) struct store *store;
     _Atomic int64_t confirmed_ms; /* the node has heard every invalidation up to this moment */
+    _Atomic unsigned deniers;     /* how many gates have one */
+    const struct key_router *router;
+    const struct cache_config *configs; /* by slot */
     struct gate gates[CONFIG_MAX_CACHES];
 
     _Alignas(64) uint32_t last_epoch;
     struct list readers;
     struct timer maintenance;
+};
+
+enum tally {
+    TALLY_HITS,
+    TALLY_DENIALS,
+    TALLY_COUNT
 };
 
 struct hit_reader {
@@ -25,7 +35,8 @@ struct hit_reader {
     struct store_reader *reader;
     int64_t confirmed_ms;
     struct list link;
-    _Atomic uint64_t hits[CONFIG_MAX_CACHES]; /* by slot */
+    struct buffer folded;
+    _Atomic uint64_t tallies[CONFIG_MAX_CACHES][TALLY_COUNT]; /* by slot */
 };
 
 /* A key in both its forms, each with its hash. Most keys are their own folded form. */
@@ -39,6 +50,8 @@ void memory_free(struct core *core);
 
 /* Gives a cache its gate, with no entries behind it. */
 void memory_open_gate(struct cache *cache);
+
+struct gate *memory_gate(const struct cache *cache);
 
 /* The stamp of a value of this cache. Its life is cut to what the cache allows. */
 struct stamp memory_stamp(const struct cache *cache, bool absent, int64_t loaded_ms,
@@ -65,4 +78,14 @@ void memory_remove(struct core *core, struct text folded, uint64_t hash);
 
 void memory_clear(struct cache *cache);
 
-uint64_t memory_hits(const struct cache *cache);
+/* Whether a value says that there is no row. */
+bool memory_is_empty(const struct cache *cache, bool absent, struct text value);
+
+bool memory_is_confirmed(const struct cache *cache);
+
+/* What the hit path needs to answer from a cache's filter. */
+void memory_set_types(struct cache *cache);
+void memory_set_denier(struct cache *cache, const struct bloom *bloom);
+
+/* The count of the cache's own metric and of every reader together. */
+uint64_t memory_tally(struct cache *cache, enum tally tally);

@@ -4,11 +4,13 @@
 #include "base/random.h"
 #include "core/core.h"
 #include "core/dispatch.h"
+#include "core/filter.h"
 #include "core/flag.h"
 #include "core/flight.h"
 #include "core/key.h"
 #include "core/memory.h"
 #include "core/outbox.h"
+#include "core/roll.h"
 #include "core/sync.h"
 #include "core/window.h"
 
@@ -23,6 +25,8 @@ struct cache {
     struct list requests; /* the open ones, by deadline */
     struct timer deadline_timer;
     struct cache_queue queue;
+    struct cache_guard guard;
+    struct filter filter;
 
     int64_t window_end_ms; /* of the last clear */
     uint64_t tag;          /* what its shared entries carry: fingerprint and generation */
@@ -35,7 +39,7 @@ struct core {
     const struct config *config;
     struct log log;
     struct random random;
-    int64_t now_ms;
+    int64_t now_ms, started_ms;
     struct timers timers;
     struct buffer folded; /* the folded key of the request at hand */
 
@@ -45,12 +49,15 @@ struct core {
     struct memory memory;
     struct windows windows;
     struct flights flights;
+    struct offenders offenders;
+    struct list filtered; /* the caches that have, or have begun, a filter */
 
     bool in_fleet;
     struct list shared_ops; /* for the next core_run */
     struct sync sync;
     struct outbox outbox;
     struct flag flag;
+    struct roll roll;
 
     struct node_metrics metrics;
 };
@@ -62,6 +69,19 @@ struct core {
 static inline uint64_t core_hash(const struct core *core, struct text key)
 {
     return store_hash(core->memory.store, key);
+}
+
+static inline struct origin_queue *core_origin(const struct core *core,
+                                               const struct origin_config *config)
+{
+    return &core->origins[config - core->config->origins];
+}
+
+/* Until then, a key may be in a double-delete window that opened while this node did not hear. */
+static inline int64_t core_knows_windows_ms(const struct cache *cache)
+{
+    int64_t deaf_ms = cache->core->sync.follower.deaf_ms;
+    return deaf_ms ? deaf_ms + cache->config->origin->double_delete_ms : 0;
 }
 
 static inline bool cache_is_strict(const struct cache *cache)

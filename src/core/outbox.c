@@ -65,25 +65,26 @@ static struct notice *seek(struct map_link *at, bool is_clear, struct text name)
              seek(map_find(&(core)->outbox.holding, core_hash(core, name)), is_clear, name); \
          item; item = seek(map_next(&item->by_name), is_clear, name))
 
-static enum outbox_hold hold_of(const struct flight *flight, bool is_clear, struct text name)
+static enum outbox_hold hold_of(const struct core *core, bool is_clear, struct text name,
+                                uint64_t serial)
 {
-    EACH_HOLDING(notice, flight->cache->core, is_clear, name) {
-        if (notice->serial <= flight->serial)
+    EACH_HOLDING(notice, core, is_clear, name) {
+        if (notice->serial <= serial)
             return notice->undelivered ? HOLD_BYPASS : HOLD_WAIT;
     }
     return HOLD_NONE;
 }
 
-enum outbox_hold outbox_hold(const struct flight *flight)
+enum outbox_hold outbox_hold(const struct cache *cache, struct text folded, uint64_t serial)
 {
-    const struct outbox *outbox = &flight->cache->core->outbox;
-    if (outbox->doubt)
+    const struct core *core = cache->core;
+    if (core->outbox.doubt)
         return HOLD_BYPASS;
-    if (outbox->holding.count == 0)
+    if (core->outbox.holding.count == 0)
         return HOLD_NONE;
-    enum outbox_hold of_key = hold_of(flight, false, flight->name.folded);
-    enum outbox_hold of_cache = hold_of(flight, true, text_of(flight->cache->config->name));
-    enum outbox_hold of_all = hold_of(flight, true, TEXT(""));
+    enum outbox_hold of_key = hold_of(core, false, folded, serial);
+    enum outbox_hold of_cache = hold_of(core, true, text_of(cache->config->name), serial);
+    enum outbox_hold of_all = hold_of(core, true, TEXT(""), serial);
     return MAX(of_key, MAX(of_cache, of_all));
 }
 
@@ -175,6 +176,13 @@ void outbox_run(struct core *core)
     core->metrics.doubts++;
 }
 
+/* A filter that was taken from another node while the notice was on its way may lack its key. */
+static void keep_in_filter(struct core *core, const struct notice *notice)
+{
+    if (!notice->is_clear)
+        filter_add(core, notice->name);
+}
+
 void outbox_voided(struct core *core, struct notice *notice)
 {
     let_go(core, notice);
@@ -206,6 +214,7 @@ void outbox_delivered(struct core *core, struct notice *notice)
         return;
     }
     close_notice(core, notice);
+    keep_in_filter(core, notice);
     LIST_EACH(request, &notice->waiting, struct request, link)
         answer_give(request, (struct answer){0}, NULL);
 
@@ -223,6 +232,7 @@ void outbox_failed(struct core *core, struct notice *notice)
     struct outbox *outbox = &core->outbox;
     set_undelivered(outbox, notice, true);
     flights_wake(core);
+    keep_in_filter(core, notice);
     LIST_EACH(request, &notice->waiting, struct request, link)
         answer_untaken(notice->cache, request);
 

@@ -52,7 +52,8 @@ void outbox_free(struct core *core);
 /* Takes a request to invalidate a folded key, or with `is_clear` the cache of that name. */
 void outbox_add(struct cache *cache, bool is_clear, struct text name, struct request *request);
 
-enum outbox_hold outbox_hold(const struct flight *flight);
+/* What the notices up to `serial` mean for a use of Redis for this key. */
+enum outbox_hold outbox_hold(const struct cache *cache, struct text folded, uint64_t serial);
 
 void outbox_run(struct core *core);
 void outbox_round_succeeded(struct core *core, bool primary_changed, int64_t asked_ms);

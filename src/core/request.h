@@ -18,7 +18,8 @@ enum answer_source {
     SOURCE_MEMORY,
     SOURCE_REDIS,
     SOURCE_ORIGIN,
-    SOURCE_FALLBACK
+    SOURCE_FALLBACK,
+    SOURCE_FILTER
 };
 
 struct answer {

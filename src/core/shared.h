@@ -26,6 +26,7 @@ enum shared_kind {
     SHARED_CLEAR,
     SHARED_FOLLOW,  /* struct follow_op */
     SHARED_WITNESS, /* struct witness_op */
+    SHARED_ROLL,    /* struct roll_op */
 };
 
 enum shared_status {
@@ -197,4 +198,15 @@ struct witness_op {
     unsigned index;
     bool write, intact;
     uint64_t clears;
+};
+
+/*
+ * Puts `member` on the fleet's roll for `life_ms`, and sets `nodes` to how many are on it. The roll
+ * lies beside the log, and may be lost at any time.
+ */
+struct roll_op {
+    struct shared_op op;
+    uint64_t member;
+    int64_t life_ms;
+    uint32_t nodes;
 };

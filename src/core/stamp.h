@@ -24,6 +24,9 @@ _Static_assert(sizeof(struct stamp) == STORE_STAMP_SIZE, "a stamp fills its plac
 struct gate {
     _Atomic uint32_t epoch;
     _Atomic int64_t max_unconfirmed_ms;
+    _Atomic(const struct bloom *) denier; /* its filter, while that answers nil for suspects */
+    _Atomic uint64_t types;               /* of its placeholders, a byte each */
+    bool has_many_rows;
     int64_t grace_ms; /* the writer's: how long past its life an entry may still be of use */
 };
 
@@ -32,13 +35,26 @@ static inline bool stamp_is_current(const struct stamp *stamp, const struct gate
     return stamp->epoch == atomic_load_explicit(&gate->epoch, memory_order_acquire);
 }
 
+/* Whether what was known to be right at a moment may still be taken to be. */
+static inline bool gate_trusts(const struct gate *gate, int64_t known_ms, int64_t now_ms)
+{
+    return now_ms - known_ms <
+           atomic_load_explicit(&gate->max_unconfirmed_ms, memory_order_relaxed);
+}
+
+/* The filter's answer for a key that does not exist. */
+static inline struct answer gate_denial(const struct gate *gate)
+{
+    if (gate->has_many_rows)
+        return (struct answer){.source = SOURCE_FILTER, .value = TEXT("[]")};
+    return (struct answer){.status = ANSWER_ABSENT, .source = SOURCE_FILTER, .value = TEXT("")};
+}
+
 /* A value is known to have been right when it was loaded, and when the node last heard all. */
 static inline bool stamp_is_trusted(const struct stamp *stamp, const struct gate *gate,
                                     int64_t confirmed_ms, int64_t now_ms)
 {
-    int64_t since_ms =
-        now_ms - atomic_load_explicit(&gate->max_unconfirmed_ms, memory_order_relaxed);
-    return confirmed_ms > since_ms || (int64_t)stamp->loaded_ms > since_ms;
+    return gate_trusts(gate, MAX(confirmed_ms, (int64_t)stamp->loaded_ms), now_ms);
 }
 
 static inline struct answer stamp_answer(const struct stamp *stamp, struct text value,

@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "base/thread.h"
 #include "core/core.h"
 #include "engine/crew.h"
@@ -41,7 +42,9 @@ struct engine {
     pthread_mutex_t lock;   /* guards what follows */
     pthread_cond_t changed; /* the core has run */
     struct core *core;
-    bool running; /* the core's actions are carried out */
+    uint64_t member;
+    uint32_t nodes; /* as last saved */
+    bool running;   /* the core's actions are carried out */
 };
 
 /* ---- Actions ---- */
@@ -59,6 +62,10 @@ static bool start_work(struct engine *engine, struct core_actions *actions, int6
         error_set(&batch->error, "cannot start a thread for a query: %m");
         core_batch_done(engine->core, batch, now_ms);
         all_started = false;
+    }
+    if (actions->nodes && actions->nodes != engine->nodes) {
+        engine->nodes = actions->nodes;
+        flag_file_write_roll(&engine->flag_file, engine->member, engine->nodes);
     }
     if (actions->flag == FLAG_LEAVE)
         return all_started;
@@ -195,6 +202,11 @@ static bool open_core(struct engine *engine, struct error *error)
         !flag_file_open(&engine->flag_file, config->state_dir, &options.flag_was_set, error))
         log_write(&engine->log, LOG_LEVEL_WARNING,
                   "%s; invalidations that Redis does not take will be errors", error->message);
+
+    options.member = random_mix(options.seed);
+    flag_file_read_roll(&engine->flag_file, &options.member, &options.nodes);
+    engine->member = options.member;
+    engine->nodes = options.nodes;
 
     engine->flag_crew =
         crew_create(&(struct crew_work){"sw-flag", write_flag, flag_done, NULL, engine});

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -83,4 +84,19 @@ void flag_file_close(struct flag_file *file)
 {
     if (file->fd >= 0)
         close(file->fd);
+}
+
+void flag_file_read_roll(const struct flag_file *file, uint64_t *member, uint32_t *nodes)
+{
+    char line[64] = "";
+    if (pread(file->fd, line, sizeof line - 1, sizeof set - 1) > 0)
+        (void)sscanf(line, "seawall-roll 1 %16" SCNx64 " %9" SCNu32, member, nodes);
+}
+
+void flag_file_write_roll(const struct flag_file *file, uint64_t member, uint32_t nodes)
+{
+    char line[64];
+    int size =
+        snprintf(line, sizeof line, "seawall-roll 1 %016" PRIx64 " %09" PRIu32 "\n", member, nodes);
+    (void)!pwrite(file->fd, line, (size_t)size, sizeof set - 1);
 }

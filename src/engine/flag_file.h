@@ -3,15 +3,19 @@
  *
  * It is the file `undelivered-N`, which holds "seawall-flag 1 " (the format's version) and then 0
  * or 1; anything else counts as set. It is rewritten in place, so setting it needs no free space. A
- * node locks the first file that no other has, and takes over the flags that dead nodes left.
+ * second line, "seawall-roll 1 MEMBER NODES", has the node's name on the fleet's roll and the last
+ * count of the fleet. A node locks the first file that no other has, and takes over the flags that
+ * dead nodes left.
  */
 #pragma once
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 struct flag_file {
     const char *folder;
-    int fd; /* -1 while the folder cannot be written */
+    _Atomic int fd; /* -1 while the folder cannot be written */
 };
 
 /* Sets `is_set` even if it fails. flag_file_write then tries to open it again. */
@@ -19,3 +23,8 @@ bool flag_file_open(struct flag_file *file, const char *folder, bool *is_set, st
 
 bool flag_file_write(struct flag_file *file, bool is_set, struct error *error);
 void flag_file_close(struct flag_file *file);
+
+/* These two do what they can, and may run beside a write of the flag. Reading may change nothing.
+ */
+void flag_file_read_roll(const struct flag_file *file, uint64_t *member, uint32_t *nodes);
+void flag_file_write_roll(const struct flag_file *file, uint64_t member, uint32_t nodes);

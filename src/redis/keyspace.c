@@ -30,11 +30,12 @@ bool keyspace_init(struct keyspace *keyspace, const char *namespace, struct erro
         .entry_prefix = blob_printf("%s:e:", namespace),
         .log = blob_printf("%s:{log}:records", namespace),
         .state = blob_printf("%s:{log}:state", namespace),
+        .roll = blob_printf("%s:{log}:nodes", namespace),
         .log_slot = slot_of(TEXT(""), TEXT("{log}")),
     };
     if (strpbrk(namespace, "{}") || strlen(namespace) > MAX_NAMESPACE_SIZE)
         return FAIL(error, "namespace: at most %d bytes, and no braces", MAX_NAMESPACE_SIZE);
-    bool made = keyspace->entry_prefix && keyspace->log && keyspace->state;
+    bool made = keyspace->entry_prefix && keyspace->log && keyspace->state && keyspace->roll;
     for (unsigned i = 0; made && i < SHARED_WITNESSES; i++)
         made = name_witness(keyspace, namespace, i);
     return made || FAIL(error, "out of memory");
@@ -45,6 +46,7 @@ void keyspace_free(struct keyspace *keyspace)
     blob_release(keyspace->entry_prefix);
     blob_release(keyspace->log);
     blob_release(keyspace->state);
+    blob_release(keyspace->roll);
     for (unsigned i = 0; i < SHARED_WITNESSES; i++)
         blob_release(keyspace->witnesses[i]);
 }

@@ -6,7 +6,7 @@
 #include "core/shared.h"
 
 struct keyspace {
-    struct blob *entry_prefix, *log, *state, *witnesses[SHARED_WITNESSES];
+    struct blob *entry_prefix, *log, *state, *roll, *witnesses[SHARED_WITNESSES];
     unsigned log_slot, witness_slots[SHARED_WITNESSES];
 };
 

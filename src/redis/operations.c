@@ -172,6 +172,14 @@ static bool read_witness(struct witness_op *witness, struct text reply)
     return true;
 }
 
+static void write_roll(const struct operation_writer *writer, const struct roll_op *roll)
+{
+    begin_script(writer, SCRIPT(ROLL), 1, 2);
+    resp_write_bulk(writer->out, blob_text(writer->keyspace->roll));
+    write_id(writer->out, roll->member);
+    redis_write_number(writer->out, roll->life_ms);
+}
+
 void operation_write(const struct operation_writer *writer, const struct shared_op *op)
 {
     switch (op->kind) {
@@ -200,6 +208,9 @@ void operation_write(const struct operation_writer *writer, const struct shared_
     case SHARED_WITNESS:
         write_witness(writer, AS(witness_op, op));
         break;
+    case SHARED_ROLL:
+        write_roll(writer, AS(roll_op, op));
+        break;
     }
 }
 
@@ -217,6 +228,8 @@ enum shared_status operation_read(struct shared_op *op, struct text reply)
         understood = read_witness(AS(witness_op, op), reply);
     else if (op->kind == SHARED_LEASE)
         AS(entry_op, op)->window_ms = head.number;
+    else if (op->kind == SHARED_ROLL)
+        AS(roll_op, op)->nodes = (uint32_t)head.number;
     return understood ? SHARED_OK : SHARED_FAILED;
 }
 

@@ -15,6 +15,9 @@ struct rig {
     struct list batches; /* at the origin, oldest first */
     struct list calls;
     size_t queries;
+    int rows;        /* a scan finds item:0 and so on, up to this many */
+    bool inexact;    /* and says that folding does not cover their collation */
+    bool scans_wait; /* pages go to `batches` like loads */
 };
 
 struct call {
@@ -36,6 +39,20 @@ static inline void rig_describe(struct batch *batch)
     batch->types[0] = batch->cache->params[0].type;
 }
 
+static inline void rig_scan(struct rig *rig, struct scan *scan)
+{
+    int row = scan->cursor ? atoi(scan->cursor->data) : 0;
+    for (size_t count = 0; count < scan->limit && row < rig->rows; count++) {
+        char key[32];
+        snprintf(key, sizeof key, "item:%d", row++);
+        scan->visit(scan, text_of(key));
+    }
+    blob_release(scan->cursor);
+    scan->cursor = blob_printf("%d", row);
+    scan->finished = row == rig->rows;
+    scan->is_exact = !rig->inexact;
+}
+
 static inline void rig_run(struct rig *rig)
 {
     for (bool again = true; again;) {
@@ -46,7 +63,9 @@ static inline void rig_run(struct rig *rig)
         LIST_EACH(batch, &actions.batches, struct batch, link) {
             list_remove(&batch->link);
             rig_describe(batch);
-            if (batch->count > 0) {
+            if (batch->scan)
+                rig_scan(rig, batch->scan);
+            if (batch->count > 0 || (batch->scan && rig->scans_wait)) {
                 list_append(&rig->batches, &batch->link);
                 rig->queries++;
             } else {
@@ -58,7 +77,7 @@ static inline void rig_run(struct rig *rig)
 }
 
 /* The origin `db` and the cache `item`, with the pattern item:{id}, and these options. */
-static inline struct rig *rig_start(const char *origin_options, const char *cache_options)
+static inline struct rig *rig_create(const char *origin_options, const char *cache_options)
 {
     char yaml[1024];
     snprintf(yaml, sizeof yaml,
@@ -76,6 +95,12 @@ static inline struct rig *rig_start(const char *origin_options, const char *cach
     rig->reader = core_reader_open(rig->core);
     list_init(&rig->batches);
     list_init(&rig->calls);
+    return rig;
+}
+
+static inline struct rig *rig_start(const char *origin_options, const char *cache_options)
+{
+    struct rig *rig = rig_create(origin_options, cache_options);
     rig_run(rig);
     return rig;
 }
@@ -117,6 +142,28 @@ static inline struct call *rig_get(struct rig *rig, const char *key)
     struct call *call = rig_submit(rig, REQUEST_READ, key);
     rig_run(rig);
     return call;
+}
+
+static inline struct call *rig_submit_number(struct rig *rig, const char *cache, int number)
+{
+    char key[32];
+    snprintf(key, sizeof key, "%s:%d", cache, number);
+    return rig_submit(rig, REQUEST_READ, key);
+}
+
+static inline struct call *rig_get_number(struct rig *rig, int number)
+{
+    struct call *call = rig_submit_number(rig, "item", number);
+    rig_run(rig);
+    return call;
+}
+
+static inline size_t rig_running(struct rig *rig)
+{
+    size_t count = 0;
+    LIST_EACH(batch, &rig->batches, struct batch, link)
+        count++;
+    return count;
 }
 
 static inline void rig_delete(struct rig *rig, const char *key)

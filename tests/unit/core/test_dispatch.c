@@ -1,20 +1,5 @@
 #include "unit/core/rig.h"
 
-static struct call *submit_number(struct rig *rig, const char *cache, int number)
-{
-    char key[32];
-    snprintf(key, sizeof key, "%s:%d", cache, number);
-    return rig_submit(rig, REQUEST_READ, key);
-}
-
-static size_t running(struct rig *rig)
-{
-    size_t count = 0;
-    LIST_EACH(batch, &rig->batches, struct batch, link)
-        count++;
-    return count;
-}
-
 TEST(a_lone_miss_leaves_at_once_and_others_gather_behind_it)
 {
     struct rig *rig = rig_start("", "");
@@ -34,7 +19,7 @@ TEST(a_slow_query_holds_up_the_next_only_briefly)
     rig_get(rig, "item:1");
     rig_get(rig, "item:2");
     rig_wait(rig, 5);
-    assert_int_equal(running(rig), 2);
+    assert_int_equal(rig_running(rig), 2);
     rig_stop(rig);
 }
 
@@ -42,11 +27,11 @@ TEST(queries_in_flight_never_exceed_connections_and_caches_take_turns)
 {
     struct rig *rig = rig_start("connections: 2", "");
     for (int i = 0; i < 5000; i++)
-        submit_number(rig, "item", i);
+        rig_submit_number(rig, "item", i);
     rig_run(rig);
     struct call *other = rig_get(rig, "other:1");
     for (int done = 0; !other->answers; done++) {
-        assert_int_equal(running(rig), 2);
+        assert_int_equal(rig_running(rig), 2);
         assert_in_range(done, 0, 3);
         rig_load(rig, "row");
     }
@@ -58,9 +43,9 @@ TEST(one_bad_key_does_not_fail_its_neighbours)
     struct rig *rig = rig_start("", "");
     struct call *calls[32];
     for (int i = 0; i < 32; i++)
-        calls[i] = submit_number(rig, "item", i);
+        calls[i] = rig_submit_number(rig, "item", i);
     rig_run(rig);
-    while (running(rig) > 0) {
+    while (rig_running(rig) > 0) {
         struct batch *batch = rig_oldest(rig);
         bool spoilt = false;
         for (size_t i = 0; i < batch->count; i++)
@@ -92,16 +77,16 @@ TEST(refreshes_leave_connections_for_readers)
 {
     struct rig *rig = rig_start("connections: 4", "refresh: 1s");
     for (int i = 0; i < 1000; i++)
-        submit_number(rig, "item", i);
-    for (rig_run(rig); running(rig) > 0;)
+        rig_submit_number(rig, "item", i);
+    for (rig_run(rig); rig_running(rig) > 0;)
         rig_load(rig, "row");
     rig_wait(rig, 1000);
     for (int i = 0; i < 1000; i++)
-        assert_value(submit_number(rig, "item", i), "row");
+        assert_value(rig_submit_number(rig, "item", i), "row");
     rig_wait(rig, 100);
-    assert_int_equal(running(rig), 1);
+    assert_int_equal(rig_running(rig), 1);
     rig_get(rig, "item:1000");
-    assert_int_equal(running(rig), 2);
+    assert_int_equal(rig_running(rig), 2);
     rig_stop(rig);
 }
 
@@ -110,8 +95,8 @@ static size_t serve_burst(int64_t query_ms, int64_t key_ms)
 {
     struct rig *rig = rig_start("connections: 1", "deadline: 1h");
     for (int i = 0; i < 2000; i++)
-        submit_number(rig, "item", i);
-    for (rig_run(rig); running(rig) > 0;) {
+        rig_submit_number(rig, "item", i);
+    for (rig_run(rig); rig_running(rig) > 0;) {
         int64_t elapsed_ms = query_ms + key_ms * (int64_t)rig_oldest(rig)->count;
         rig_wait(rig, MIN(elapsed_ms, 1000));
         if (elapsed_ms < 1000)

@@ -1,0 +1,75 @@
+#include "core/roll.h"
+
+#include "core/node.h"
+
+enum {
+    PERIOD_MS = 250,
+    MEMBERSHIP_MS = 60000, /* a node that cannot reach Redis still uses its share */
+    FALL_MS = 10000,
+};
+
+static void share(struct core *core)
+{
+    for (size_t i = 0; i < core->config->origin_count; i++) {
+        struct rate *rate = &core->origins[i].guard.fleet_rate;
+        struct rate own = rate_ceiling(core->origins[i].config->fleet_rate / core->roll.nodes);
+        own.tokens = MIN(rate_tokens(rate, core->now_ms), own.burst);
+        own.filled_ms = core->now_ms;
+        *rate = own;
+    }
+}
+
+/*
+ * Nodes that start together must not send together, so each waits a random part of its interval. A
+ * new member also waits until the others have counted it.
+ */
+static void stagger(struct core *core, bool is_new)
+{
+    for (size_t i = 0; i < core->config->origin_count; i++) {
+        struct rate *rate = &core->origins[i].guard.fleet_rate;
+        rate->tokens = (double)random_below(&core->random, 1000) / 1000;
+        rate->filled_ms = core->now_ms + (is_new ? 2 * PERIOD_MS : 0);
+    }
+}
+
+static void answered(struct core *core, struct shared_op *op)
+{
+    struct roll *roll = &core->roll;
+    timer_set(&core->timers, &roll->timer, core->now_ms + PERIOD_MS);
+    roll->is_counted |= op->status == SHARED_OK;
+    if (op->status != SHARED_OK || roll->op.nodes >= roll->nodes)
+        roll->lower_since_ms = 0;
+    else if (!roll->lower_since_ms)
+        roll->lower_since_ms = core->now_ms;
+
+    bool falls = roll->lower_since_ms && core->now_ms - roll->lower_since_ms >= FALL_MS;
+    if (op->status == SHARED_OK && (roll->op.nodes > roll->nodes || falls)) {
+        roll->nodes = MAX(roll->op.nodes, 1);
+        roll->lower_since_ms = 0;
+        share(core);
+    }
+}
+
+static void call(struct timer *timer)
+{
+    struct core *core = CONTAINER_OF(timer, struct core, roll.timer);
+    core_send(core, &core->roll.op.op, SHARED_ROLL, answered);
+}
+
+void roll_init(struct core *core, uint64_t member, uint32_t nodes)
+{
+    struct roll *roll = &core->roll;
+    *roll = (struct roll){
+        .op = {.member = member, .life_ms = MEMBERSHIP_MS},
+        .timer.fire = call,
+        .nodes = core->in_fleet ? MAX(nodes, 1) : 1,
+    };
+    share(core);
+    bool is_needed = false;
+    for (size_t i = 0; i < core->config->origin_count; i++)
+        is_needed |= core->in_fleet && core->origins[i].config->fleet_rate > 0;
+    if (is_needed) {
+        stagger(core, nodes == 0);
+        timer_set(&core->timers, &roll->timer, core->now_ms);
+    }
+}
