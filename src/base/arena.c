@@ -6,7 +6,8 @@
 
 struct arena_block {
     struct arena_block *older;
-    void (*release)(void *object); /* if set, `data` holds the object's address */
+    void (*release)(void *object); /* set if the block stands for an adopted object */
+    void *object;
     max_align_t data[];
 };
 
@@ -41,12 +42,11 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 
 bool arena_adopt(struct arena *arena, void (*release)(void *object), void *object)
 {
-    void **slot = arena_allocate(arena, 1, sizeof *slot);
-    if (!slot) {
+    if (!arena_allocate(arena, 0, 0)) {
         release(object);
         return false;
     }
-    *slot = object;
+    arena->newest->object = object;
     arena->newest->release = release;
     return true;
 }
@@ -57,7 +57,7 @@ void arena_free(struct arena *arena)
         struct arena_block *block = arena->newest;
         arena->newest = block->older;
         if (block->release)
-            block->release(*(void **)block->data);
+            block->release(block->object);
         free(block);
     }
 }
