@@ -129,12 +129,9 @@ static void take_reply(struct job *job, struct text reply)
     job_finish(job);
 }
 
-void job_answer(struct exchange *exchange, struct text replies)
+void job_take_replies(struct job *job, struct text replies)
 {
-    struct job *job = CONTAINER_OF(exchange, struct job, exchange);
-    if (!replies.data)
-        job_finish(job);
-    else if (job_op(job)->kind == SHARED_GET)
+    if (job_op(job)->kind == SHARED_GET)
         take_gets(job, replies);
     else
         take_reply(job, replies);

@@ -34,14 +34,14 @@ enum body_flag {
 
 enum {
     COMPRESSION_LEVEL = 1,
-    KEPT_BODY_SIZE = 1 << 20,
+    KEPT_CONTENT_SIZE = 1 << 20,
 };
 
 void entry_codec_free(struct entry_codec *codec)
 {
     ZSTD_freeCCtx(codec->compressor);
     ZSTD_freeDCtx(codec->decompressor);
-    buffer_free(&codec->body);
+    buffer_free(&codec->content);
 }
 
 /* The spelling is not stored. It seeds the checksum, so the body is whole for that spelling only.
@@ -68,11 +68,12 @@ void entry_format_write_body(struct entry_codec *codec, const struct entry_op *f
     const struct shared_value *value = &fill->value;
     bool present = value->kind == SHARED_PRESENT;
     struct text bytes = blob_text(present ? value->bytes : NULL);
-    char *body = buffer_reserve(&codec->body, AT_BYTES + bytes.size);
-    if (!body) {
+    char *header = buffer_reserve(&codec->content, HEADER_SIZE + AT_BYTES + bytes.size);
+    if (!header) {
         out->failed = true;
         return;
     }
+    char *body = (char *)memset(header, 0, HEADER_SIZE) + HEADER_SIZE;
 
     size_t compressed =
         bytes.size >= fill->compress_bytes ? compress_into(codec, body + AT_BYTES, bytes) : 0;
@@ -83,9 +84,9 @@ void entry_format_write_body(struct entry_codec *codec, const struct entry_op *f
     bytes_put(body + AT_LIFE, AT_BYTES - AT_LIFE, (uint64_t)CLAMP(value->life_ms, 0, TIME_NEVER));
     struct text whole = {body, AT_BYTES + (compressed ? compressed : bytes.size)};
     bytes_put(body, AT_FLAGS, body_sum(whole, fill->spelling));
-    resp_write_bulk(out, whole);
-    if (codec->body.capacity > KEPT_BODY_SIZE)
-        buffer_free(&codec->body);
+    resp_write_bulk(out, (struct text){header, HEADER_SIZE + whole.size});
+    if (codec->content.capacity > KEPT_CONTENT_SIZE)
+        buffer_free(&codec->content);
 }
 
 /* Simple enough for Lua. The weights are odd, so any change to one word shows. */
@@ -153,7 +154,7 @@ bool entry_format_read(struct entry_codec *codec, struct entry_op *get, struct t
     get->version = get->tag = 0;
     get->leased = false;
     get->age_ms = 0;
-    get->value = (struct shared_value){SHARED_NOTHING};
+    get->value = (struct shared_value){.kind = SHARED_NOTHING};
     if (!has_header(entry))
         return true;
 

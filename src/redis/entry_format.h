@@ -11,12 +11,12 @@
 struct entry_codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
-    struct buffer body;
+    struct buffer content;
 };
 
 void entry_codec_free(struct entry_codec *codec);
 
-/* Writes the body for a FILL as one argument of a command. */
+/* Writes room for the header and then the body for a FILL, as one argument of a command. */
 void entry_format_write_body(struct entry_codec *codec, const struct entry_op *fill,
                              struct buffer *out);
 

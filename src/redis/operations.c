@@ -182,9 +182,9 @@ static void write_roll(const struct operation_writer *writer, const struct roll_
 
 void operation_write(const struct operation_writer *writer, const struct shared_op *op)
 {
+    assert(op->kind != SHARED_GET);
     switch (op->kind) {
     case SHARED_GET:
-        assert(!"a GET goes through operation_write_gets");
         break;
     case SHARED_LEASE:
         write_lease(writer, AS(entry_op, op));

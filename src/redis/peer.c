@@ -163,7 +163,7 @@ struct peer *peer_create(const struct peer_group *group, const struct peer_role 
         .alarm = evtimer_new(group->base, on_alarm, peer),
         .greeting = {on_greeting,
                      .patience_ms = settings->connect_timeout_ms - settings->timeout_ms},
-        .probe = {on_probe},
+        .probe = {.answer = on_probe},
     };
     if (!peer->alarm) {
         free(peer);

@@ -46,20 +46,17 @@ static bool read_options(struct redis_settings *settings, const struct url *url,
     return true;
 }
 
-/* The path is DATABASE, or with Sentinel NAME/DATABASE. */
+/* The configuration has checked that the path is DATABASE, or with Sentinel NAME/DATABASE. */
 static bool read_path(struct redis_settings *settings, const char *path, bool sentinel,
                       struct error *error)
 {
     if (sentinel) {
         size_t size = strcspn(path, "/");
-        if (size == 0)
-            return FAIL(error, "name the primary, as in redis+sentinel://HOST:PORT/NAME");
         if (!(settings->service = strndup(path, size)))
             return FAIL(error, "out of memory");
         path += size + (path[size] == '/');
     }
-    if (*path && (!text_to_integer(text_of(path), &settings->database) || settings->database < 0))
-        return FAIL(error, "the URL's database must be a number, as in redis://HOST:PORT/0");
+    settings->database = strtol(path, NULL, 10);
     return true;
 }
 
@@ -101,17 +98,12 @@ static bool start_tls(struct redis_settings *settings, struct tls_files files,
     return settings->tls;
 }
 
-static const char *unless_empty(const char *string)
-{
-    return string && *string ? string : NULL;
-}
-
 bool redis_settings_init(struct redis_settings *settings, const struct config *config,
                          struct error *error)
 {
     const struct url *url = &config->redis;
     *settings = (struct redis_settings){
-        .credentials = {unless_empty(url->user), unless_empty(url->password)},
+        .credentials = {url->user, url->password},
         .timeout_ms = config->redis_timeout_ms,
         .connect_timeout_ms = MAX(config->redis_timeout_ms, CONNECT_TIMEOUT_MS),
     };

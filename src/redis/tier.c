@@ -9,6 +9,8 @@
 
 enum {
     MAX_MERGED_GETS = 256,
+    READ_WINDOW_SIZE = 8 << 20,
+    FIRST_ENTRY_SIZE = 256 << 10, /* assumed until a reply shows better */
     RETRY_MS = 2,
     SLOWEST_TICK_MS = 1000, /* of Redis's timer, which ends a blocked read */
 };
@@ -21,6 +23,29 @@ static void hand_back(struct tier *tier, struct shared_op *op)
     alarm_ring(tier->deliver_event);
 }
 
+static bool window_admits(const struct tier *tier, const struct job *job)
+{
+    return tier->gets_outstanding == 0 ||
+           (tier->gets_outstanding + job->count) * tier->entry_size <= READ_WINDOW_SIZE;
+}
+
+static void on_answer(struct exchange *exchange, struct text replies)
+{
+    struct job *job = CONTAINER_OF(exchange, struct job, exchange);
+    struct tier *tier = job->tier;
+    if (job_op(job)->kind == SHARED_GET) {
+        tier->gets_outstanding -= job->count;
+        if (replies.data)
+            tier->entry_size = MAX(replies.size / job->count, tier->entry_size / 2);
+        if (!list_is_empty(&tier->backlog))
+            alarm_ring(tier->group.changed);
+    }
+    if (replies.data)
+        job_take_replies(job, replies);
+    else
+        job_finish(job);
+}
+
 struct job *job_create(struct tier *tier, struct shared_op *op)
 {
     struct job *job = malloc(sizeof *job);
@@ -28,7 +53,7 @@ struct job *job_create(struct tier *tier, struct shared_op *op)
         hand_back(tier, op);
         return NULL;
     }
-    *job = (struct job){.exchange.answer = job_answer, .tier = tier, .count = 1};
+    *job = (struct job){.exchange.answer = on_answer, .tier = tier, .count = 1};
     list_init(&job->ops);
     list_append(&job->ops, &op->link);
     return job;
@@ -61,6 +86,7 @@ static void send_job(struct job *job, struct peer *peer)
                                       &tier->codec, peer->identity, job->with_source};
     job->peer = peer;
     if (op->kind == SHARED_GET) {
+        tier->gets_outstanding += job->count;
         job->exchange.replies =
             operation_write_gets(&writer, &job->ops, job->count, peer->clustered);
     } else {
@@ -110,6 +136,16 @@ void job_dispatch(struct job *job, int64_t now_ms)
         job_finish(job);
 }
 
+static void release_gets(struct job *job)
+{
+    struct tier *tier = job->tier;
+    list_remove(&job->exchange.link);
+    if (list_is_empty(&tier->backlog) && window_admits(tier, job))
+        send_job(job, job->peer);
+    else
+        list_append(&tier->backlog, &job->exchange.link);
+}
+
 /* Adds a GET to the job for its server in `merged`. */
 static void merge_get(struct tier *tier, struct list *merged, struct shared_op *op,
                       struct peer *peer)
@@ -117,11 +153,12 @@ static void merge_get(struct tier *tier, struct list *merged, struct shared_op *
     LIST_EACH(job, merged, struct job, exchange.link) {
         if (job->peer != peer)
             continue;
-        list_append(&job->ops, &op->link);
-        if (++job->count == MAX_MERGED_GETS) {
-            list_remove(&job->exchange.link);
-            send_job(job, peer);
+        if (job->count == MAX_MERGED_GETS || job->count * tier->entry_size > READ_WINDOW_SIZE / 4) {
+            release_gets(job);
+            break;
         }
+        list_append(&job->ops, &op->link);
+        job->count++;
         return;
     }
     struct job *job = job_create(tier, op);
@@ -149,7 +186,7 @@ void tier_submit(struct tier *tier, struct list *ops)
     }
     list_init(ops);
     LIST_EACH(job, &merged, struct job, exchange.link)
-        send_job(job, job->peer);
+        release_gets(job);
 }
 
 static void dispatch_waiting(struct tier *tier, int64_t now_ms)
@@ -159,6 +196,12 @@ static void dispatch_waiting(struct tier *tier, int64_t now_ms)
     list_splice(&jobs, &tier->waiting);
     LIST_EACH(job, &jobs, struct job, exchange.link)
         job_dispatch(job, now_ms);
+    LIST_EACH(job, &tier->backlog, struct job, exchange.link) {
+        if (!window_admits(tier, job))
+            break;
+        list_remove(&job->exchange.link);
+        job_dispatch(job, now_ms);
+    }
 }
 
 static void review(void *context)
@@ -211,6 +254,8 @@ struct tier *tier_create(struct event_base *base, const struct config *config,
         error_set(error, "out of memory");
         return NULL;
     }
+    tier->entry_size = FIRST_ENTRY_SIZE;
+    list_init(&tier->backlog);
     list_init(&tier->waiting);
     list_init(&tier->finished);
     tier->done = done;

@@ -13,6 +13,13 @@ struct tier {
     struct peer_group group;
     struct peer *follower; /* a second connection to the log's server, for FOLLOW to block on */
 
+    /*
+     * Redis answers all that it has read before it sends a byte, so GETs of very large entries
+     * would look like a freeze. Only so many bytes, by recent sizes, are asked for at a time.
+     */
+    size_t gets_outstanding, entry_size;
+    struct list backlog; /* of jobs */
+
     struct list waiting;  /* of jobs */
     struct list finished; /* of operations */
     struct event *deliver_event;
@@ -47,7 +54,8 @@ void job_postpone(struct job *job, int64_t now_ms);
 /* Hands the job's operations back, each with its status so far, and frees the job. */
 void job_finish(struct job *job);
 
-void job_answer(struct exchange *exchange, struct text replies);
+/* Finishes or sends again a job that has its replies. */
+void job_take_replies(struct job *job, struct text replies);
 
 static inline struct shared_op *job_op(const struct job *job)
 {

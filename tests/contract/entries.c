@@ -200,7 +200,7 @@ CONTRACT(absence_and_an_endless_or_provisional_life_are_kept)
 
 CONTRACT(a_fill_of_nothing_leaves_nothing)
 {
-    store(executor, (struct shared_value){SHARED_NOTHING}, 0);
+    store(executor, (struct shared_value){.kind = SHARED_NOTHING}, 0);
     assert_missing(executor);
 }
 

@@ -51,8 +51,9 @@ local function unlink_if_large(key)
   end
 end
 
--- With no `body`, the one that is there stays.
-local function write_entry(key, entry, body)
+-- `content` is '' for no value, or a body after room for the header: joining the two here would
+-- copy a large value twice more. With nil, the body that is there stays.
+local function write_entry(key, entry, content)
   local expiry = math.max(entry.lease_end, entry.window_end, entry.kept_until)
   if expiry <= now then
     redis.call('UNLINK', key)
@@ -61,11 +62,13 @@ local function write_entry(key, entry, body)
   local fields = struct.pack(LAYOUT, MAGIC, entry.version, entry.tag, entry.identity,
                              entry.leased_at, entry.lease_end, entry.window_end, entry.born,
                              entry.kept_until)
-  if body then
+  local header = fields .. checksum(fields)
+  if content then
     unlink_if_large(key)
-    redis.call('SET', key, fields .. checksum(fields) .. body)
-  else
-    redis.call('SETRANGE', key, 0, fields .. checksum(fields))
+    redis.call('SET', key, content == '' and header or content)
+  end
+  if content ~= '' then
+    redis.call('SETRANGE', key, 0, header)
   end
   if expiry < FOREVER then
     redis.call('PEXPIREAT', key, decimal(expiry))
