@@ -31,7 +31,9 @@ static bool claim(struct flag_file *file, int fd, bool *is_set)
     *is_set |= was_set;
     if (file->fd >= 0)
         return !was_set || (write_flag(file->fd, true) && write_flag(fd, false));
-    return write_flag(fd, *is_set) && (file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+    if (write_flag(fd, *is_set))
+        file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return file->fd >= 0;
 }
 
 static bool claim_all(struct flag_file *file, int folder, bool *is_set)
