@@ -18,7 +18,8 @@ PURE_CALLS = re.compile(
     r"""(mem|str|v?snprintf|sprintf|__ctype_|utf8proc_|pcre2_|ck_|XXH|pthread_mutex_|__[a-z]*san_).*
     | malloc | calloc | realloc | free | aligned_alloc | mmap | munmap | madvise | mprotect
     | sysconf | sched_yield | bsearch | qsort | tolower | toupper | abort | __assert_fail
-    | __stack_chk_fail | _GLOBAL_OFFSET_TABLE_ | (ceil|floor|sqrt|pow|log2?|exp2?|l*round)f?""",
+    | __stack_chk_fail | _GLOBAL_OFFSET_TABLE_ | __[a-z]+[sdt]i[23]
+    | (ceil|floor|sqrt|pow|log2?|exp2?|l*round)f?""",
     re.VERBOSE,
 )
 
