@@ -98,7 +98,7 @@ static enum cli_status run_in(struct arena *arena, const char *folder, const str
         return cli_fail("%s", error.message);
     struct config *config = config_load(&source, &error);
     if (config)
-        return serve_run(config, signals, print_guide);
+        return serve_run(config, NULL, signals, print_guide);
     /* Only the flag can be at fault, and the file that the message names is about to go. */
     const char *cause = strstr(error.message, ": listen");
     return cause ? cli_misuse(call->command, "--%s", cause + 2) : cli_fail("%s", error.message);

@@ -7,13 +7,14 @@ sigset_t serve_hold_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return signals;
 }
 
-enum cli_status serve_run(struct config *config, const sigset_t *signals,
+enum cli_status serve_run(struct config *config, const char *file, const sigset_t *signals,
                           void (*on_ready)(const struct config *config))
 {
     struct error error;
@@ -22,8 +23,8 @@ enum cli_status serve_run(struct config *config, const sigset_t *signals,
         engine_start(&(struct engine_options){.config = config, .log = log}, &error);
     if (!engine)
         return cli_fail("%s", error.message);
-    struct server *server = server_start(
-        &(struct server_options){.engine = engine, .config = config, .log = log}, &error);
+    struct server_options options = {.engine = engine, .config = config, .log = log, .file = file};
+    struct server *server = server_start(&options, &error);
     if (!server) {
         engine_stop(engine);
         return cli_fail("%s", error.message);
@@ -35,7 +36,8 @@ enum cli_status serve_run(struct config *config, const sigset_t *signals,
     if (on_ready)
         on_ready(config);
     int received;
-    sigwait(signals, &received);
+    while (sigwait(signals, &received) == 0 && received == SIGHUP && file)
+        server_reload(server);
     log_write(&log, LOG_LEVEL_INFO, "stopping on SIG%s", sigabbrev_np(received));
     server_stop(server);
     engine_stop(engine);
@@ -48,13 +50,14 @@ static enum cli_status run(const struct cli_call *call)
     if (!config)
         return CLI_FAILED;
     sigset_t signals = serve_hold_signals();
-    return serve_run(config, &signals, NULL);
+    return serve_run(config, config->file, &signals, NULL);
 }
 
 const struct cli_command cli_serve = {
     .name = "serve",
     .summary = "Run a node.",
     .details = "It starts even if its databases or Redis are down, and logs to standard error.\n"
+               "On SIGHUP it applies the file again, all or nothing.\n"
                "On SIGTERM or SIGINT it answers the requests that it has, and exits with 0.",
     .flags = {CLI_FLAG_CONFIG},
     .run = run,

@@ -5,9 +5,10 @@
 
 #include <signal.h>
 
-/* Blocks SIGINT and SIGTERM, so that from here on they end the program only through serve_run. */
+/* Blocks SIGHUP, SIGINT and SIGTERM, so that from here on they act only through serve_run. */
 sigset_t serve_hold_signals(void);
 
-/* Runs until one of `signals`, which are blocked. Frees `config`. `on_ready` may be NULL. */
-enum cli_status serve_run(struct config *config, const sigset_t *signals,
+/* Runs until one of `signals`; but with a `file`, SIGHUP reloads it. Frees `config`. `on_ready` may
+ * be NULL. */
+enum cli_status serve_run(struct config *config, const char *file, const sigset_t *signals,
                           void (*on_ready)(const struct config *config));

@@ -80,6 +80,7 @@ struct param_config {
     int64_t min, max;    /* INT64_MIN and INT64_MAX when not set */
     int64_t max_length;  /* in characters; 0 when not set */
     const void *pattern; /* a pcre2_code that the whole value must match */
+    const char *pattern_text;
 };
 
 /* When a read starts a reload: past this share of the entry's life, or if that is 0, this age. */

@@ -130,7 +130,9 @@ static bool read_regex(struct loader *loader, const struct option_row *row, cons
         pcre2_get_error_message(cause, message, sizeof message);
         return REFUSE(loader, node->line, "pattern: %s, at offset %zu", message, offset);
     }
-    *(const void **)field = code;
+    struct param_config *param = field;
+    param->pattern = code;
+    param->pattern_text = text;
     return arena_adopt(loader->arena, free_regex, code) || loader_has(loader, NULL);
 }
 

@@ -141,7 +141,7 @@ static const struct option_row param_rows[] = {
     {"max", &option_integer, PARAM(max), .help = "The greatest value. It implies `int`."},
     {"max_length", &option_integer, PARAM(max_length), .min = "1", .max = "4096",
      .help = "Most characters in the value."},
-    {"pattern", &pattern_regex_type, PARAM(pattern),
+    {"pattern", &pattern_regex_type, WHOLE,
      .help = "A Perl-compatible regular expression that the whole value must match."},
     {0},
 };

@@ -21,7 +21,6 @@ const char *answer_error_name(enum answer_status status)
                                           : "INVALIDKEY";
 }
 
-/* A cache has one `deadline`, so its requests fall due in the order in which they came. */
 static void expire(struct timer *timer)
 {
     struct cache *cache = CONTAINER_OF(timer, struct cache, deadline_timer);
@@ -47,9 +46,15 @@ void answer_init(struct cache *cache)
 
 void answer_later(struct cache *cache, struct request *request, struct list *waiting)
 {
-    request->deadline_ms = time_add(cache->core->now_ms, cache->config->deadline_ms);
+    int64_t deadline_ms = time_add(cache->core->now_ms, cache->config->deadline_ms);
+    request->deadline_ms = MIN(request->deadline_ms, deadline_ms);
     list_append(waiting, &request->link);
-    list_append(&cache->requests, &request->deadline_link);
+    /* Requests fall due in the order in which they came, but for just after a reload. */
+    struct list *before = cache->requests.previous;
+    while (before != &cache->requests &&
+           CONTAINER_OF(before, struct request, deadline_link)->deadline_ms > request->deadline_ms)
+        before = before->previous;
+    list_prepend(before, &request->deadline_link);
     timer_advance(&cache->core->timers, &cache->deadline_timer, request->deadline_ms);
 }
 

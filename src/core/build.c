@@ -93,9 +93,14 @@ static void visit_key(struct scan *scan, struct text key)
 static void ask_for_page(struct timer *timer)
 {
     struct build *build = CONTAINER_OF(timer, struct build, timer);
-    build->is_void |= build->chore.origin->guard.breaker.is_open;
     if (build_has_stopped(build))
         return;
+    build->chore.origin =
+        core_origin(build->cache->core, build->cache->config->filter.source->origin);
+    if (build->chore.origin->guard.breaker.is_open) {
+        build_end(build);
+        return;
+    }
     buffer_clear(&build->hashes);
     build->chore.batch =
         (struct batch){.cache = build->cache->config->filter.source, .scan = &build->scan};
@@ -184,7 +189,7 @@ void build_scan(struct build *build)
 {
     struct cache *cache = build->cache;
     struct core *core = cache->core;
-    if (!take_most_bits(build)) {
+    if (build->is_void || !take_most_bits(build)) {
         build_end(build);
         return;
     }
@@ -206,7 +211,6 @@ void build_begin(struct cache *cache)
     }
     build->cache = cache;
     build->began_ms = core->now_ms;
-    build->chore.origin = core_origin(core, cache->config->filter.source->origin);
     build->chore.done = page_came;
     cache->filter.build = build;
     if (core->in_fleet)

@@ -294,7 +294,9 @@ static void look(struct timer *timer)
     struct core *core = cache->core;
     enum outbox_hold hold = outbox_hold(cache, TEXT(""), UINT64_MAX);
     /* Between steps it holds nothing that it will use, so whatever has voided it does no harm. */
-    build->is_void = false;
+    build->is_void = cache->is_retired;
+    if (build_has_stopped(build))
+        return;
     if (hold == HOLD_WAIT || core->sync.ended_round < cache->tag_round) {
         build_wait(build, core->now_ms + 1, look);
     } else if (hold == HOLD_BYPASS || core->outbox.undelivered > 0 ||

@@ -1,5 +1,6 @@
 #include "core/core.h"
 
+#include "config/change.h"
 #include "core/answer.h"
 #include "core/courier.h"
 #include "core/invalidate.h"
@@ -14,23 +15,6 @@ enum {
 
 /* ---- Making and freeing ---- */
 
-static struct cache *create_cache(struct core *core, size_t index)
-{
-    const struct cache_config *config = &core->config->caches[index];
-    struct cache *cache = calloc(1, sizeof *cache);
-    if (!cache)
-        return NULL;
-    *cache = (struct cache){.core = core, .config = config, .slot = (uint16_t)index};
-    for (size_t i = 0; i < config->param_count; i++)
-        cache->types[i] = config->params[i].type;
-    list_init(&cache->flights);
-    answer_init(cache);
-    dispatch_init_cache(cache, core_origin(core, config->origin));
-    memory_open_gate(cache);
-    filter_init(cache);
-    return cache;
-}
-
 static bool init(struct core *core, const struct core_options *options)
 {
     const struct config *config = core->config;
@@ -41,22 +25,12 @@ static bool init(struct core *core, const struct core_options *options)
     list_init(&core->flag.requests);
     list_init(&core->filtered);
     core->flag.is_set = core->in_fleet && options->flag_was_set;
-    core->caches = calloc(config->cache_count + 1, sizeof(struct cache *));
-    core->origins = calloc(config->origin_count + 1, sizeof *core->origins);
-    core->router = key_router_create(config);
-    if (!outbox_init(&core->outbox, core->flag.is_set) || !core->caches || !core->origins ||
-        !core->router || !flights_init(&core->flights) || !windows_init(&core->windows, windows) ||
-        !memory_init(core, budget - windows))
-        return false;
-
-    for (size_t i = 0; i < config->origin_count; i++)
-        dispatch_init_origin(&core->origins[i], &config->origins[i]);
-    for (size_t i = 0; i < config->cache_count; i++) {
-        if (!(core->caches[i] = create_cache(core, i)))
-            return false;
-    }
+    sync_init(core);
     roll_init(core, options->member, options->nodes);
-    return sync_init(core);
+    struct error error;
+    return outbox_init(&core->outbox, core->flag.is_set) && flights_init(&core->flights) &&
+           windows_init(&core->windows, windows) && memory_init(core, budget - windows) &&
+           catalog_adopt(core, config, &error);
 }
 
 struct core *core_create(const struct core_options *options, int64_t now_ms)
@@ -69,7 +43,7 @@ struct core *core_create(const struct core_options *options, int64_t now_ms)
     core->log = options->log;
     core->random.state = options->seed;
     core->now_ms = core->started_ms = now_ms;
-    core->in_fleet = options->config->redis.hosts.count > 0 && options->config->cache_count > 0;
+    core->in_fleet = options->config->redis.hosts.count > 0;
     if (init(core, options))
         return core;
     core_destroy(core);
@@ -93,19 +67,11 @@ void core_destroy(struct core *core)
     }
     fail_unsent(core);
     flights_free(core);
-    CORE_EACH_CACHE(cache, core)
-        filter_free(cache);
+    catalog_free_all(core);
     fail_unsent(core);
     outbox_free(core);
-    sync_free(core);
     memory_free(core);
     windows_free(&core->windows);
-    CORE_EACH_CACHE(cache, core)
-        free(cache);
-    free(core->caches);
-    free(core->origins);
-    if (core->router)
-        key_router_destroy(core->router);
     buffer_free(&core->folded);
     free(core);
 }
@@ -127,7 +93,7 @@ static struct cache *admit(struct core *core, struct request *request, struct na
     struct text key = request->key;
     struct key_params params;
     struct error error;
-    const struct cache_config *config = key_route(core->router, key, &params);
+    const struct cache_config *config = key_route(core->catalog->router, key, &params);
     if (!config) {
         answer_errorf(NULL, request, ANSWER_NO_CACHE, "'%s' fits the key pattern of no cache",
                       TEXT_SHOW(key));
@@ -193,6 +159,39 @@ static void submit_key(struct core *core, struct request *request)
     }
 }
 
+void core_route(struct core *core, struct request *request)
+{
+    request->flight = NULL;
+    if (request->kind == REQUEST_CLEAR)
+        submit_clear(core, request);
+    else
+        submit_key(core, request);
+}
+
+/* ---- Reloading ---- */
+
+bool core_reload(struct core *core, const struct config *config, int64_t now_ms,
+                 struct error *error)
+{
+    core->now_ms = now_ms;
+    return change_is_allowed(core->config, config, error) && catalog_adopt(core, config, error);
+}
+
+bool core_is_retiring(const struct core *core)
+{
+    return core->retired && catalog_is_retiring(core);
+}
+
+void core_await_readers(struct core *core)
+{
+    store_await_readers(core->memory.store);
+}
+
+void core_free_retired(struct core *core)
+{
+    catalog_free_retired(core);
+}
+
 /* ---- Events ---- */
 
 void core_submit(struct core *core, struct request *request, int64_t now_ms)
@@ -200,11 +199,8 @@ void core_submit(struct core *core, struct request *request, int64_t now_ms)
     core->now_ms = now_ms;
     list_init(&request->link);
     list_init(&request->deadline_link);
-    request->flight = NULL;
-    if (request->kind == REQUEST_CLEAR)
-        submit_clear(core, request);
-    else
-        submit_key(core, request);
+    request->deadline_ms = TIME_NEVER;
+    core_route(core, request);
 }
 
 void core_batch_done(struct core *core, struct batch *batch, int64_t now_ms)
@@ -249,7 +245,7 @@ void core_run(struct core *core, int64_t now_ms, struct core_actions *actions)
 
 bool core_is_joining(const struct core *core)
 {
-    return core->in_fleet && core->sync.ended_round == 0;
+    return core->in_fleet && core->caches[0] && core->sync.ended_round == 0;
 }
 
 bool core_is_delivering(const struct core *core)
@@ -284,8 +280,7 @@ void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
         set = metric_set_of(METRIC_CACHE, cache->config->name, &own);
         visit(context, &set);
     }
-    for (size_t i = 0; i < core->config->origin_count; i++) {
-        const struct origin_queue *origin = &core->origins[i];
+    CORE_EACH_ORIGIN(origin, core) {
         struct origin_metrics own = origin->metrics;
         own.breaker_open = origin->guard.breaker.is_open;
         own.concurrency_limit = (uint64_t)origin->guard.limit.value;

@@ -49,6 +49,17 @@ void core_flag_done(struct core *core, const struct error *failure, int64_t now_
 
 void core_run(struct core *core, int64_t now_ms, struct core_actions *actions);
 
+/*
+ * Runs another configuration, or fails and changes nothing. The old one is in use until, in this
+ * order, core_is_retiring is false, core_await_readers (which needs no turn at the core) has
+ * returned, and core_free_retired was called. All that comes before the next reload, or the end.
+ */
+bool core_reload(struct core *core, const struct config *config, int64_t now_ms,
+                 struct error *error);
+bool core_is_retiring(const struct core *core);
+void core_await_readers(struct core *core);
+void core_free_retired(struct core *core);
+
 /* Whether the node has yet to make its first attempt to join its fleet. */
 bool core_is_joining(const struct core *core);
 

@@ -20,18 +20,36 @@ static void wake(struct timer *timer)
     (void)timer;
 }
 
-void dispatch_init_origin(struct origin_queue *origin, const struct origin_config *config)
+void dispatch_configure_origin(struct core *core, struct origin_queue *origin,
+                               const struct origin_config *config)
 {
-    *origin = (struct origin_queue){.config = config, .wake.fire = wake};
-    guard_init_origin(&origin->guard, config);
-    list_init(&origin->chores);
-    for (size_t lane = 0; lane < LANE_COUNT; lane++)
-        list_init(&origin->turns[lane]);
+    if (!origin->config) {
+        origin->wake.fire = wake;
+        list_init(&origin->chores);
+        for (size_t lane = 0; lane < LANE_COUNT; lane++)
+            list_init(&origin->turns[lane]);
+    }
+    origin->config = config;
+    guard_configure_origin(&origin->guard, config, core->now_ms);
 }
 
 static void described(struct chore *chore)
 {
-    query_learn_schema(CONTAINER_OF(chore, struct cache, queue.describe), &chore->batch);
+    struct cache *cache = CONTAINER_OF(chore, struct cache, queue.describe);
+    cache->queue.is_describing = false;
+    query_learn_schema(cache, &chore->batch);
+}
+
+void dispatch_configure_cache(struct cache *cache)
+{
+    struct cache_queue *queue = &cache->queue;
+    guard_configure_cache(&cache->guard, cache->config, cache->core->now_ms);
+    if (queue->is_describing)
+        return;
+    /* With its types known early, bad keys are refused without a trip to the origin. */
+    queue->is_describing = true;
+    queue->describe = (struct chore){{.cache = cache->config}, queue->origin, described};
+    dispatch_add_chore(&queue->describe);
 }
 
 void dispatch_init_cache(struct cache *cache, struct origin_queue *origin)
@@ -39,7 +57,6 @@ void dispatch_init_cache(struct cache *cache, struct origin_queue *origin)
     struct cache_queue *queue = &cache->queue;
     *queue = (struct cache_queue){
         .origin = origin,
-        .describe = {{.cache = cache->config}, origin, described},
         .max_keys = 1,
         .batch_keys = FIRST_BATCH_KEYS,
         .base_latency_ms = TIME_NEVER,
@@ -49,9 +66,7 @@ void dispatch_init_cache(struct cache *cache, struct origin_queue *origin)
         list_init(&lane->flights);
         list_init(&lane->turn);
     }
-    guard_init_cache(&cache->guard, cache->config);
-    /* With its types known early, bad keys are refused without a trip to the origin. */
-    dispatch_add_chore(&queue->describe);
+    dispatch_configure_cache(cache);
 }
 
 /* ---- Queues ---- */
@@ -82,6 +97,15 @@ void dispatch_unqueue(struct flight *flight)
 void dispatch_add_chore(struct chore *chore)
 {
     list_append(&chore->origin->chores, &chore->batch.link);
+}
+
+void dispatch_fail_chores(struct origin_queue *origin)
+{
+    LIST_EACH(chore, &origin->chores, struct chore, batch.link) {
+        list_remove(&chore->batch.link);
+        chore->batch.status = BATCH_UNREACHABLE;
+        chore->done(chore);
+    }
 }
 
 bool dispatch_admit_refresh(struct flight *flight)
@@ -222,8 +246,7 @@ static struct batch *next_batch(struct core *core, struct origin_queue *origin)
 
 void dispatch_run(struct core *core, struct list *batches)
 {
-    for (size_t i = 0; i < core->config->origin_count; i++) {
-        struct origin_queue *origin = &core->origins[i];
+    CORE_EACH_ORIGIN(origin, core) {
         for (struct batch *batch; (batch = next_batch(core, origin));) {
             origin->metrics.running_queries++;
             if (batch->count > 0 || batch->scan) {

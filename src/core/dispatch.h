@@ -37,7 +37,7 @@ struct cache_queue {
     struct origin_queue *origin;
     struct lane_queue lanes[LANE_COUNT];
     struct chore describe;
-    bool described;
+    bool is_describing, described;
     size_t max_keys;   /* that the origin can take in one query */
     size_t batch_keys; /* that it answers well within its timeout */
     int64_t base_latency_ms;
@@ -57,8 +57,12 @@ struct origin_queue {
     struct origin_metrics metrics;
 };
 
-void dispatch_init_origin(struct origin_queue *origin, const struct origin_config *config);
+/* For an origin that is all zeros, or one that is running. */
+void dispatch_configure_origin(struct core *core, struct origin_queue *origin,
+                               const struct origin_config *config);
+
 void dispatch_init_cache(struct cache *cache, struct origin_queue *origin);
+void dispatch_configure_cache(struct cache *cache);
 
 static inline enum lane dispatch_lane(const struct flight *flight)
 {
@@ -72,6 +76,7 @@ void dispatch_unqueue(struct flight *flight);
 
 /* The chore's `origin`, `done` and batch are set. */
 void dispatch_add_chore(struct chore *chore);
+void dispatch_fail_chores(struct origin_queue *origin);
 
 /* Makes a flight a background one, unless the origin has too many of those. */
 bool dispatch_admit_refresh(struct flight *flight);

@@ -14,7 +14,7 @@ enum {
 
 static bool is_on(const struct cache *cache)
 {
-    return cache->config->filter.source != NULL;
+    return cache->config->filter.source && !cache->is_retired;
 }
 
 /* Complete, but for the log's confirmation, which goes by the time. */
@@ -89,6 +89,15 @@ void filter_doubt(struct cache *cache)
     if (cache->filter.build)
         cache->filter.build->is_void = true;
     review(cache);
+}
+
+void filter_stop_build(struct cache *cache)
+{
+    struct build *build = cache->filter.build;
+    if (build && build->timer.running)
+        build_end(build);
+    else if (build)
+        build->is_void = true;
 }
 
 /* ---- Floods ---- */

@@ -58,6 +58,9 @@ void filter_add(struct core *core, struct text folded);
 /* The filter may have missed a new row. */
 void filter_doubt(struct cache *cache);
 
+/* Ends a build now, or when what it has sent comes back. */
+void filter_stop_build(struct cache *cache);
+
 void filter_measure(struct cache *cache, struct cache_metrics *metrics);
 
 /* ---- For builds ---- */

@@ -48,7 +48,7 @@ static struct flight *find(const struct core *core, struct text key, uint64_t ha
     return NULL;
 }
 
-static void leave_table(struct flight *flight)
+void flight_leave_table(struct flight *flight)
 {
     struct flights *flights = &flight->cache->core->flights;
     if (flight->overtaken)
@@ -65,7 +65,7 @@ void flight_overtake(struct flight *flight)
     if (flight->overtaken || (flight->state == FLIGHT_QUEUED && !flight->leased))
         return;
     flight->cache->metrics.overtaken_flights++;
-    leave_table(flight);
+    flight_leave_table(flight);
 }
 
 void flights_overtake_key(struct core *core, struct text folded, uint64_t hash)
@@ -171,7 +171,7 @@ void flight_loaded(struct flight *flight, struct load *load)
             random_below(&cache->core->random, (int64_t)((double)life_ms * config->jitter) + 1);
     if (load->unfenced) {
         lease_release(flight);
-        leave_table(flight);
+        flight_leave_table(flight);
     }
     bool is_empty = memory_is_empty(cache, absent, blob_text(load->value));
     if (is_empty && flight->leased && !filter_may_share_absence(cache))
@@ -330,7 +330,7 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
 
 static void pass_on_late_readers(struct flight *flight)
 {
-    leave_table(flight);
+    flight_leave_table(flight);
     LIST_EACH(request, &flight->late_readers, struct request, link) {
         list_remove(&request->link);
         join(flight->cache, &flight->name, request);
@@ -368,6 +368,15 @@ void flight_expire_reader(struct flight *flight, struct request *request)
     blob_release(cause);
     if (state == FLIGHT_QUEUED && !flight_is_wanted(flight))
         flight_end(flight);
+}
+
+void flight_abandon(struct flight *flight)
+{
+    lease_release(flight);
+    if (flight->state == FLIGHT_QUEUED)
+        flight_end(flight);
+    else
+        dispatch_forget(flight);
 }
 
 void flight_fail(struct flight *flight, enum answer_status status, struct blob *cause)

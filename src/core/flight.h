@@ -83,6 +83,12 @@ void flights_overtake_key(struct core *core, struct text folded, uint64_t hash);
 void flights_overtake_cache(struct cache *cache);
 void flight_overtake(struct flight *flight);
 
+/* The same, even for one that has fetched nothing yet. */
+void flight_leave_table(struct flight *flight);
+
+/* Its readers have gone elsewhere: it ends now, or when what it has sent comes back. */
+void flight_abandon(struct flight *flight);
+
 /* ---- Steps, for lease.c, dispatch.c and answer.c ---- */
 
 void flight_expire_reader(struct flight *flight, struct request *request);

@@ -9,16 +9,20 @@ enum {
     RETRY_AFTER_MAX_MS = 600000,
 };
 
-void guard_init_origin(struct origin_guard *guard, const struct origin_config *config)
+void guard_configure_origin(struct origin_guard *guard, const struct origin_config *config,
+                            int64_t now_ms)
 {
     double connections = (double)config->connections;
     guard->limit = (struct limit){.value = connections, .ceiling = connections};
-    guard->rate = rate_ceiling(config->rate);
+    guard->breaker = (struct breaker){0};
+    rate_change(&guard->rate, config->rate, now_ms);
 }
 
-void guard_init_cache(struct cache_guard *guard, const struct cache_config *config)
+void guard_configure_cache(struct cache_guard *guard, const struct cache_config *config,
+                           int64_t now_ms)
 {
-    guard->rate = rate_ceiling(config->rate);
+    guard->breaker = (struct breaker){0};
+    rate_change(&guard->rate, config->rate, now_ms);
 }
 
 /* ---- Keys that keep failing ---- */

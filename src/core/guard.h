@@ -33,8 +33,11 @@ struct offenders {
     } slots[256];
 };
 
-void guard_init_origin(struct origin_guard *guard, const struct origin_config *config);
-void guard_init_cache(struct cache_guard *guard, const struct cache_config *config);
+/* A reload may have mended the origin, so these close the breaker. */
+void guard_configure_origin(struct origin_guard *guard, const struct origin_config *config,
+                            int64_t now_ms);
+void guard_configure_cache(struct cache_guard *guard, const struct cache_config *config,
+                           int64_t now_ms);
 
 /* Whether a breaker would refuse the flight now. */
 bool guard_is_shut(const struct flight *flight);

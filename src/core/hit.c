@@ -1,8 +1,6 @@
 #include "core/hit.h"
 
-#include "core/bloom.h"
-#include "core/key.h"
-#include "core/memory.h"
+#include "core/node.h"
 
 void hit_begin(struct hit_reader *reader)
 {
@@ -45,11 +43,12 @@ __attribute__((noinline)) static bool deny(struct hit_reader *reader, struct tex
                                            int64_t now_ms, struct answer *answer)
 {
     const struct memory *memory = reader->memory;
+    const struct catalog *catalog = atomic_load_explicit(&memory->catalog, memory_order_acquire);
     struct key_params params;
-    const struct cache_config *config = key_route(memory->router, key, &params);
+    const struct cache_config *config = key_route(catalog->router, key, &params);
     if (!config || key.size > KEY_MAX_SIZE)
         return false;
-    size_t slot = (size_t)(config - memory->configs);
+    size_t slot = catalog->caches[config - catalog->config->caches]->slot;
     const struct gate *gate = &memory->gates[slot];
     const struct bloom *bloom = atomic_load_explicit(&gate->denier, memory_order_acquire);
     if (!bloom || !gate_trusts(gate, reader->confirmed_ms, now_ms))

@@ -40,8 +40,6 @@ static void maintain_soon(struct core *core)
 bool memory_init(struct core *core, size_t budget_bytes)
 {
     struct memory *memory = &core->memory;
-    memory->router = core->router;
-    memory->configs = core->config->caches;
     memory->maintenance.fire = maintain;
     atomic_init(&memory->confirmed_ms, core->in_fleet ? 0 : TIME_NEVER);
     list_init(&memory->readers);
@@ -63,14 +61,27 @@ void memory_free(struct core *core)
     store_destroy(core->memory.store);
 }
 
-void memory_open_gate(struct cache *cache)
+static uint64_t *own_tally(struct cache *cache, enum tally tally)
+{
+    return tally == TALLY_HITS ? &cache->metrics.memory_hits : &cache->metrics.filter_answers;
+}
+
+void memory_configure_gate(struct cache *cache)
 {
     struct gate *gate = memory_gate(cache);
     atomic_store(&gate->max_unconfirmed_ms, cache->config->max_unconfirmed_ms);
     gate->grace_ms = cache->config->stale_if_error_ms;
-    gate->has_many_rows = cache->config->rows == ROWS_MANY;
+}
+
+void memory_open_gate(struct cache *cache)
+{
+    memory_gate(cache)->has_many_rows = cache->config->rows == ROWS_MANY;
+    memory_configure_gate(cache);
     memory_set_types(cache);
     memory_clear(cache);
+    /* Readers still have their counts for the slot's last cache. */
+    for (enum tally tally = 0; tally < TALLY_COUNT; tally++)
+        *own_tally(cache, tally) = 0 - memory_tally(cache, tally);
 }
 
 struct stamp memory_stamp(const struct cache *cache, bool absent, int64_t loaded_ms,
@@ -192,11 +203,6 @@ void memory_set_denier(struct cache *cache, const struct bloom *bloom)
         return;
     memory_gate(cache)->denier = bloom;
     cache->core->memory.deniers += (unsigned)(!old - !bloom);
-}
-
-static uint64_t *own_tally(struct cache *cache, enum tally tally)
-{
-    return tally == TALLY_HITS ? &cache->metrics.memory_hits : &cache->metrics.filter_answers;
 }
 
 struct hit_reader *core_reader_open(struct core *core)

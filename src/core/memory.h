@@ -14,8 +14,7 @@ struct memory {
     _Alignas(64) struct store *store;
     _Atomic int64_t confirmed_ms; /* the node has heard every invalidation up to this moment */
     _Atomic unsigned deniers;     /* how many gates have one */
-    const struct key_router *router;
-    const struct cache_config *configs; /* by slot */
+    _Atomic(const struct catalog *) catalog;
     struct gate gates[CONFIG_MAX_CACHES];
 
     _Alignas(64) uint32_t last_epoch;
@@ -50,6 +49,7 @@ void memory_free(struct core *core);
 
 /* Gives a cache its gate, with no entries behind it. */
 void memory_open_gate(struct cache *cache);
+void memory_configure_gate(struct cache *cache);
 
 struct gate *memory_gate(const struct cache *cache);
 

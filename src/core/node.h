@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "core/catalog.h"
 #include "core/core.h"
 #include "core/dispatch.h"
 #include "core/filter.h"
@@ -17,6 +18,7 @@
 struct cache {
     struct core *core;
     const struct cache_config *config;
+    bool is_retired;
     uint16_t slot; /* of its gate in the memory tier */
     enum param_type types[CONFIG_MAX_PARAMS];
 
@@ -30,7 +32,8 @@ struct cache {
 
     int64_t window_end_ms; /* of the last clear */
     uint64_t tag;          /* what its shared entries carry: fingerprint and generation */
-    uint64_t tag_round;    /* the tag may be out of date until this round has succeeded */
+    const struct shared_generation *asked; /* its part of the present round, if it has one */
+    uint64_t tag_round; /* the tag may be out of date until this round has succeeded */
 
     struct cache_metrics metrics;
 };
@@ -43,9 +46,10 @@ struct core {
     struct timers timers;
     struct buffer folded; /* the folded key of the request at hand */
 
-    struct key_router *router;
-    struct cache **caches; /* as in the configuration, then NULL */
-    struct origin_queue *origins;
+    struct catalog *catalog, *retired; /* the second is the one before, until it is freed */
+    uint64_t retiring_round;           /* the last that borrows from it */
+    struct cache **caches;             /* these two are the catalog's */
+    struct origin_queue **origins;
     struct memory memory;
     struct windows windows;
     struct flights flights;
@@ -62,9 +66,10 @@ struct core {
     struct node_metrics metrics;
 };
 
-#define CORE_EACH_CACHE(item, core)                                                          \
-    for (struct cache **item##_at = (core)->caches, *item; item##_at && (item = *item##_at); \
-         item##_at++)
+#define CORE_EACH(type, item, array) \
+    for (type **item##_at = (array), *item; item##_at && (item = *item##_at); item##_at++)
+#define CORE_EACH_CACHE(item, core) CORE_EACH(struct cache, item, (core)->caches)
+#define CORE_EACH_ORIGIN(item, core) CORE_EACH(struct origin_queue, item, (core)->origins)
 
 static inline uint64_t core_hash(const struct core *core, struct text key)
 {
@@ -74,7 +79,7 @@ static inline uint64_t core_hash(const struct core *core, struct text key)
 static inline struct origin_queue *core_origin(const struct core *core,
                                                const struct origin_config *config)
 {
-    return &core->origins[config - core->config->origins];
+    return core->origins[config - core->config->origins];
 }
 
 /* Until then, a key may be in a double-delete window that opened while this node did not hear. */
@@ -95,3 +100,6 @@ static inline void core_send(struct core *core, struct shared_op *op, enum share
     *op = (struct shared_op){.kind = kind, .status = SHARED_FAILED, .done = done};
     list_append(&core->shared_ops, &op->link);
 }
+
+/* Takes a request that is in no list to its cache. */
+void core_route(struct core *core, struct request *request);

@@ -35,6 +35,15 @@ static inline double rate_tokens(const struct rate *rate, int64_t now_ms)
     return MIN(rate->tokens + (double)(now_ms - rate->filled_ms) * rate->per_ms, rate->burst);
 }
 
+/* Makes it another ceiling, with no more tokens than it has. */
+static inline void rate_change(struct rate *rate, double per_second, int64_t now_ms)
+{
+    struct rate changed = rate_ceiling(per_second);
+    changed.tokens = MIN(rate_tokens(rate, now_ms), changed.burst);
+    changed.filled_ms = now_ms;
+    *rate = changed;
+}
+
 /* The first moment, from now on, at which it holds this many. */
 static inline int64_t rate_ready_ms(const struct rate *rate, double count, int64_t now_ms)
 {

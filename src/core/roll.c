@@ -10,25 +10,20 @@ enum {
 
 static void share(struct core *core)
 {
-    for (size_t i = 0; i < core->config->origin_count; i++) {
-        struct rate *rate = &core->origins[i].guard.fleet_rate;
-        struct rate own = rate_ceiling(core->origins[i].config->fleet_rate / core->roll.nodes);
-        own.tokens = MIN(rate_tokens(rate, core->now_ms), own.burst);
-        own.filled_ms = core->now_ms;
-        *rate = own;
-    }
+    CORE_EACH_ORIGIN(origin, core)
+        rate_change(&origin->guard.fleet_rate, origin->config->fleet_rate / core->roll.nodes,
+                    core->now_ms);
 }
 
 /*
  * Nodes that start together must not send together, so each waits a random part of its interval. A
  * new member also waits until the others have counted it.
  */
-static void stagger(struct core *core, bool is_new)
+static void stagger(struct core *core)
 {
-    for (size_t i = 0; i < core->config->origin_count; i++) {
-        struct rate *rate = &core->origins[i].guard.fleet_rate;
-        rate->tokens = (double)random_below(&core->random, 1000) / 1000;
-        rate->filled_ms = core->now_ms + (is_new ? 2 * PERIOD_MS : 0);
+    CORE_EACH_ORIGIN(origin, core) {
+        origin->guard.fleet_rate.tokens = (double)random_below(&core->random, 1000) / 1000;
+        origin->guard.fleet_rate.filled_ms = core->now_ms + (core->roll.is_new ? 2 * PERIOD_MS : 0);
     }
 }
 
@@ -63,13 +58,20 @@ void roll_init(struct core *core, uint64_t member, uint32_t nodes)
         .op = {.member = member, .life_ms = MEMBERSHIP_MS},
         .timer.fire = call,
         .nodes = core->in_fleet ? MAX(nodes, 1) : 1,
+        .is_new = nodes == 0,
     };
-    share(core);
+}
+
+void roll_configure(struct core *core)
+{
+    struct roll *roll = &core->roll;
     bool is_needed = false;
-    for (size_t i = 0; i < core->config->origin_count; i++)
-        is_needed |= core->in_fleet && core->origins[i].config->fleet_rate > 0;
-    if (is_needed) {
-        stagger(core, nodes == 0);
+    CORE_EACH_ORIGIN(origin, core)
+        is_needed |= core->in_fleet && origin->config->fleet_rate > 0;
+    share(core);
+    if (is_needed && !roll->is_called) {
+        roll->is_called = true;
+        stagger(core);
         timer_set(&core->timers, &roll->timer, core->now_ms);
     }
 }

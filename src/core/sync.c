@@ -21,25 +21,19 @@ static void period_ended(struct timer *timer)
     CONTAINER_OF(timer, struct sync, timer)->wanted = true;
 }
 
-bool sync_init(struct core *core)
+void sync_init(struct core *core)
 {
-    struct sync *sync = &core->sync;
-    sync->sender = random_next(&core->random);
-    sync->timer.fire = period_ended;
-    sync->period_ms = PERIOD_MAX_MS;
-    sync->generations = calloc(core->config->cache_count + 1, sizeof *sync->generations);
-    CORE_EACH_CACHE(cache, core) {
-        sync->period_ms = CLAMP(cache->config->max_unconfirmed_ms / ROUNDS_IN_TRUST, PERIOD_MIN_MS,
-                                sync->period_ms);
-        cache->tag_round = 1;
-    }
-    sync->wanted = true;
-    return sync->generations != NULL;
+    core->sync.sender = random_next(&core->random);
+    core->sync.timer.fire = period_ended;
 }
 
-void sync_free(struct core *core)
+void sync_configure(struct core *core)
 {
-    free(core->sync.generations);
+    struct sync *sync = &core->sync;
+    sync->period_ms = PERIOD_MAX_MS;
+    CORE_EACH_CACHE(cache, core)
+        sync->period_ms = CLAMP(cache->config->max_unconfirmed_ms / ROUNDS_IN_TRUST, PERIOD_MIN_MS,
+                                sync->period_ms);
 }
 
 uint64_t sync_request(struct core *core)
@@ -52,14 +46,15 @@ uint64_t sync_request(struct core *core)
 
 static void adopt_generations(struct core *core, const struct state_op *state)
 {
-    const struct shared_generation *own = state->generations;
     CORE_EACH_CACHE(cache, core) {
+        const struct shared_generation *own = cache->asked;
+        if (!own)
+            continue;
         uint64_t generation = random_mix(state->base ^ random_mix(own->generation));
         uint64_t tag = random_mix(generation ^ cache->config->fingerprint);
         if (tag != cache->tag)
             invalidate_cache(cache, own->window_ms);
         cache->tag = tag;
-        own++;
     }
 }
 
@@ -153,8 +148,10 @@ static void begin_round(struct core *core)
     bool clears = courier_take_clear(core, &sync->op);
 
     struct shared_generation *own = sync->generations;
-    CORE_EACH_CACHE(cache, core)
-        *own++ = (struct shared_generation){.cache = text_of(cache->config->name)};
+    CORE_EACH_CACHE(cache, core) {
+        *own = (struct shared_generation){.cache = text_of(cache->config->name)};
+        cache->asked = own++;
+    }
     sync->wanted = false;
     sync->begun_round++;
     sync->asked_ms = core->now_ms;
@@ -165,7 +162,7 @@ static void begin_round(struct core *core)
 void sync_run(struct core *core)
 {
     struct sync *sync = &core->sync;
-    bool is_due = sync->wanted || !list_is_empty(&core->outbox.clears);
+    bool is_due = (sync->wanted && core->caches[0]) || !list_is_empty(&core->outbox.clears);
     if (is_due && sync->begun_round == sync->ended_round)
         begin_round(core);
     follow_run(core);

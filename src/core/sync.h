@@ -6,13 +6,14 @@
 #pragma once
 
 #include "base/timer.h"
+#include "config/config.h"
 #include "core/follow.h"
 #include "core/witness.h"
 
 struct sync {
     uint64_t sender; /* this node's name in the log */
     struct state_op op;
-    struct shared_generation *generations; /* one for each cache */
+    struct shared_generation generations[CONFIG_MAX_CACHES];
     struct witness_poll witnesses;
     struct timer timer;
     int64_t period_ms;
@@ -30,8 +31,8 @@ struct sync {
     struct follower follower;
 };
 
-bool sync_init(struct core *core);
-void sync_free(struct core *core);
+void sync_init(struct core *core);
+void sync_configure(struct core *core);
 
 /* Asks for a round that begins after now, and returns its number. */
 uint64_t sync_request(struct core *core);

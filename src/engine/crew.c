@@ -64,7 +64,8 @@ static void *work(void *argument)
             pthread_mutex_lock(&crew->lock);
             list_prepend(&crew->idle, &worker->idle_link);
             pthread_mutex_unlock(&crew->lock);
-            crew->work.done(crew->work.context, job);
+            if (crew->work.done)
+                crew->work.done(crew->work.context, job);
             continue;
         }
         if (own)

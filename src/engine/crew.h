@@ -12,7 +12,8 @@ struct crew;
 struct crew_work {
     const char *name;
     void (*run)(void *context, void **own, struct list *job);
-    /* After `run`. The thread already counts as idle, so a job posted from here goes to it. */
+    /* After `run`, or NULL. The thread already counts as idle, so it gets a job posted from here.
+     */
     void (*done)(void *context, struct list *job);
     /* Frees a thread's state after a long idle time, and at the end. May be NULL. */
     void (*rest)(void *own);

@@ -11,6 +11,7 @@
 #include "engine/crew.h"
 #include "engine/flag_file.h"
 #include "engine/loop.h"
+#include "engine/sources.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -20,16 +21,10 @@ enum {
     DELIVER_WAIT_MS = 2000, /* at the end, for invalidations */
 };
 
-struct source {
-    struct engine *engine;
-    struct origin *origin;
-    struct crew *crew;
-};
-
 struct engine {
-    struct config *config;
+    struct config *first_config; /* what only a restart can change is borrowed from this one */
     struct log log;
-    struct source *sources; /* one for each origin */
+    const struct origin_loader *loader;
     struct loop *loop;
 
     /* The flag's one job, which belongs to its crew while it is being written. */
@@ -42,6 +37,8 @@ struct engine {
     pthread_mutex_t lock;   /* guards what follows */
     pthread_cond_t changed; /* the core has run */
     struct core *core;
+    struct config *config, *retired_config;
+    struct sources *sources, *retired_sources;
     uint64_t member;
     uint32_t nodes; /* as last saved */
     bool running;   /* the core's actions are carried out */
@@ -54,12 +51,9 @@ static bool start_work(struct engine *engine, struct core_actions *actions, int6
 {
     bool all_started = true;
     LIST_EACH(batch, &actions->batches, struct batch, link) {
-        struct source *source = &engine->sources[batch->cache->origin - engine->config->origins];
         list_remove(&batch->link);
-        if (crew_post(source->crew, &batch->link))
+        if (sources_run(engine->sources, batch))
             continue;
-        batch->status = BATCH_UNREACHABLE;
-        error_set(&batch->error, "cannot start a thread for a query: %m");
         core_batch_done(engine->core, batch, now_ms);
         all_started = false;
     }
@@ -122,29 +116,12 @@ static void ops_done(void *context, struct list *ops)
     run_and_unlock(engine);
 }
 
-static void run_batch(void *context, void **own, struct list *job)
+static void batch_done(void *context, struct batch *batch)
 {
-    struct source *source = context;
-    struct batch *batch = CONTAINER_OF(job, struct batch, link);
-    if (*own || (*own = origin_connection_create(source->origin))) {
-        origin_load(*own, batch);
-    } else {
-        batch->status = BATCH_UNREACHABLE;
-        error_set(&batch->error, "out of memory");
-    }
-}
-
-static void batch_done(void *context, struct list *job)
-{
-    struct engine *engine = ((struct source *)context)->engine;
+    struct engine *engine = context;
     pthread_mutex_lock(&engine->lock);
-    core_batch_done(engine->core, CONTAINER_OF(job, struct batch, link), clock_now_ms());
+    core_batch_done(engine->core, batch, clock_now_ms());
     run_and_unlock(engine);
-}
-
-static void close_connection(void *own)
-{
-    origin_connection_destroy(own);
 }
 
 static void write_flag(void *context, void **own, struct list *job)
@@ -174,22 +151,10 @@ static void wait_while(struct engine *engine, bool (*condition)(const struct cor
         continue;
 }
 
-static bool open_sources(struct engine *engine, const struct origin_loader *loader,
-                         struct error *error)
+static struct sources *open_sources(struct engine *engine, const struct config *config,
+                                    struct error *error)
 {
-    const struct config *config = engine->config;
-    for (size_t i = 0; i < config->origin_count; i++) {
-        struct source *source = &engine->sources[i];
-        source->engine = engine;
-        source->origin = origin_create(config, &config->origins[i], loader, &engine->log, error);
-        if (!source->origin)
-            return false;
-        source->crew = crew_create(
-            &(struct crew_work){"sw-origin", run_batch, batch_done, close_connection, source});
-        if (!source->crew)
-            return FAIL(error, "out of memory");
-    }
-    return true;
+    return sources_open(config, engine->loader, &engine->log, batch_done, engine, error);
 }
 
 static bool open_core(struct engine *engine, struct error *error)
@@ -217,10 +182,7 @@ static bool open_core(struct engine *engine, struct error *error)
 struct engine *engine_start(const struct engine_options *options, struct error *error)
 {
     struct engine *engine = malloc(sizeof *engine);
-    struct source *sources = calloc(options->config->origin_count + 1, sizeof *sources);
-    if (!engine || !sources) {
-        free(engine);
-        free(sources);
+    if (!engine) {
         config_free(options->config);
         error_set(error, "out of memory");
         return NULL;
@@ -228,13 +190,15 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     *engine = (struct engine){
         .config = options->config,
         .log = options->log,
-        .sources = sources,
+        .first_config = options->config,
+        .loader = options->loader,
         .flag_file.fd = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     thread_condition_init(&engine->changed);
 
-    if (!open_sources(engine, options->loader, error) || !open_core(engine, error) ||
+    if (!(engine->sources = open_sources(engine, engine->config, error)) ||
+        !open_core(engine, error) ||
         !(engine->loop = loop_start(engine->config, &engine->log, ops_done, engine, error))) {
         engine_stop(engine);
         return NULL;
@@ -261,21 +225,56 @@ void engine_stop(struct engine *engine)
     engine->running = false;
     pthread_mutex_unlock(&engine->lock);
 
-    for (struct source *source = engine->sources; source->origin; source++)
-        origin_interrupt(source->origin);
-    for (struct source *source = engine->sources; source->origin; source++) {
-        crew_destroy(source->crew);
-        origin_destroy(source->origin);
-    }
+    if (engine->sources)
+        sources_interrupt(engine->sources);
+    sources_close(engine->sources);
     crew_destroy(engine->flag_crew);
     loop_stop(engine->loop);
     if (engine->core)
         core_destroy(engine->core);
     flag_file_close(&engine->flag_file);
-    config_free(engine->config);
+    if (engine->config != engine->first_config)
+        config_free(engine->config);
+    config_free(engine->first_config);
     pthread_cond_destroy(&engine->changed);
-    free(engine->sources);
     free(engine);
+}
+
+/* ---- Reloading ---- */
+
+bool engine_reload(struct engine *engine, struct config *config, struct error *error)
+{
+    struct sources *sources = open_sources(engine, config, error);
+    if (!sources)
+        return false;
+    pthread_mutex_lock(&engine->lock);
+    bool ok = core_reload(engine->core, config, clock_now_ms(), error);
+    if (ok) {
+        engine->retired_config = engine->config;
+        engine->retired_sources = engine->sources;
+        engine->config = config;
+        engine->sources = sources;
+    }
+    run_and_unlock(engine);
+    if (!ok)
+        sources_close(sources);
+    return ok;
+}
+
+void engine_retire(struct engine *engine)
+{
+    sources_close(engine->retired_sources);
+    pthread_mutex_lock(&engine->lock);
+    while (core_is_retiring(engine->core))
+        pthread_cond_wait(&engine->changed, &engine->lock);
+    pthread_mutex_unlock(&engine->lock);
+
+    core_await_readers(engine->core);
+    pthread_mutex_lock(&engine->lock);
+    core_free_retired(engine->core);
+    pthread_mutex_unlock(&engine->lock);
+    if (engine->retired_config != engine->first_config)
+        config_free(engine->retired_config);
 }
 
 /* ---- Readers and metrics ---- */

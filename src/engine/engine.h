@@ -24,6 +24,14 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 /* Answers every request that is still open, closes the readers, and frees the engine. */
 void engine_stop(struct engine *engine);
 
+/*
+ * Runs another configuration, which it then owns; or fails and changes nothing. After a success,
+ * and before another reload or the stop, call engine_retire: it waits for the queries that the old
+ * configuration has out, and frees that.
+ */
+bool engine_reload(struct engine *engine, struct config *config, struct error *error);
+void engine_retire(struct engine *engine);
+
 /* NULL when memory runs out. */
 struct hit_reader *engine_reader_open(struct engine *engine);
 void engine_reader_close(struct engine *engine, struct hit_reader *reader);

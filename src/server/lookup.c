@@ -106,17 +106,16 @@ static bool answer_from_memory(struct part *part)
 static void ask_engine(struct part *part)
 {
     struct worker *worker = part->lookup->call.worker;
-    const struct server *server = worker->server;
     struct request *request = &part->errand.request;
     size_t expected = 0;
     if (request->kind == REQUEST_READ) {
         struct key_params params;
-        const struct cache_config *cache = key_route(server->router, request->key, &params);
+        const struct cache_config *cache = key_route(worker->view->router, request->key, &params);
         if (!cache) {
             request->answer.status = ANSWER_NO_CACHE;
             return;
         }
-        part->guess = &worker->guesses[cache - server->config->caches];
+        part->guess = &worker->guesses[cache - worker->view->config->caches];
         expected = MAX(part->guess->recent, part->guess->caution);
     }
     set_charge(part, MAX(expected, LEAST_CHARGE));

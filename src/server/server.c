@@ -2,6 +2,7 @@
 #include "server/shared.h"
 
 #include "base/clock.h"
+#include "engine/crew.h"
 #include "net/listener.h"
 #include "server/client.h"
 #include "server/limits.h"
@@ -67,12 +68,13 @@ static bool make_run_id(struct server *server)
 static bool start_threads(struct server *server, struct error *error)
 {
     const struct config *config = server->config;
-    server->router = key_router_create(config);
+    if (!(server->view = view_create(config, error)))
+        return false;
     server->workers = calloc((size_t)config->threads, sizeof(struct worker *));
-    if (!server->router || !server->workers)
+    if (!server->workers)
         return FAIL(error, "out of memory");
-    if (!make_run_id(server) || !password_init(&server->password, config->password))
-        return FAIL(error, "the system gives no random bytes or no SHA-256");
+    if (!make_run_id(server))
+        return FAIL(error, "the system gives no random bytes");
 
     for (; server->worker_count < (size_t)config->threads; server->worker_count++) {
         server->workers[server->worker_count] = worker_start(server, error);
@@ -97,7 +99,8 @@ struct server *server_start(const struct server_options *options, struct error *
                               .started_ms = clock_now_ms(),
                               .max_clients = plan_max_clients(options->config)};
     command_index_init(&server->commands);
-    if (start_threads(server, error))
+    bool has_reloader = reloader_init(server, options->file) || FAIL(error, "out of memory");
+    if (has_reloader && start_threads(server, error))
         return server;
     server_stop(server);
     return NULL;
@@ -106,15 +109,16 @@ struct server *server_start(const struct server_options *options, struct error *
 void server_stop(struct server *server)
 {
     listener_stop(server->listener);
+    reloader_close(&server->reloader);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_stop(server->workers[i]);
     /* A worker's last INFO reads the others' tallies, so none is freed while any runs. */
     for (size_t i = 0; i < server->worker_count; i++)
         worker_join(server->workers[i]);
+    crew_destroy(server->reloader.crew);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_destroy(server->workers[i]);
-    if (server->router)
-        key_router_destroy(server->router);
+    view_destroy(server->view);
     free(server->workers);
     free(server);
 }

@@ -10,10 +10,14 @@ struct server_options {
     struct engine *engine;
     const struct config *config;
     struct log log;
+    const char *file; /* that a reload reads, or NULL */
 };
 
 /* When this returns, every `listen` address accepts clients. Threads inherit the signal mask. */
 struct server *server_start(const struct server_options *options, struct error *error);
+
+/* Applies the file again, all or nothing, and logs how that went. */
+void server_reload(struct server *server);
 
 /* Stops listening, answers the requests that have arrived, closes connections and frees it all. */
 void server_stop(struct server *server);

@@ -23,7 +23,7 @@ void session_reset(struct client *client)
 {
     struct session *session = &client->session;
     forget_settings(session);
-    session->authenticated = !client->worker->server->password.required;
+    session->authenticated = !client->worker->view->password.required;
     session->resp3 = false;
     session->database = 0;
 }

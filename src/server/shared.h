@@ -1,19 +1,20 @@
-/* What a server's threads share. Apart from the tallies, nothing changes while it listens. */
+/* What a server's threads share. Apart from the tallies and the view, nothing changes while it
+ * listens. */
 #pragma once
 
-#include "core/key.h"
 #include "server/command.h"
 #include "server/metrics.h"
-#include "server/password.h"
+#include "server/reload.h"
 #include "server/server.h"
+#include "server/view.h"
 
 struct server {
     struct engine *engine;
-    const struct config *config;
+    const struct config *config; /* the first: for what only a restart can change */
     struct log log;
-    struct key_router *router;
     struct command_index commands;
-    struct password password;
+    struct reloader reloader;
+    struct view *view; /* the reloader's; a worker has its own */
 
     char run_id[41];
     int64_t started_ms;

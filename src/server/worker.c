@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -34,12 +35,17 @@ static void take_answers(void *context, struct list *errands)
     list_init(errands);
 }
 
-void worker_send(struct worker *worker, struct errand *errand)
+void worker_expect(struct worker *worker, struct errand *errand)
 {
     errand->worker = worker;
     errand->request.done = on_done;
-    list_append(&worker->unsubmitted, &errand->request.link);
     worker->open_errands++;
+}
+
+void worker_send(struct worker *worker, struct errand *errand)
+{
+    worker_expect(worker, errand);
+    list_append(&worker->unsubmitted, &errand->request.link);
 }
 
 void worker_end_read(struct worker *worker)
@@ -109,7 +115,7 @@ static void on_stop_timer(evutil_socket_t fd, short events, void *context)
 
 static void begin_stop(struct worker *worker)
 {
-    const struct config *config = worker->server->config;
+    const struct config *config = worker->view->config;
     int64_t wait_ms = 0;
     for (size_t i = 0; i < config->cache_count; i++)
         wait_ms = MAX(wait_ms, config->caches[i].deadline_ms);
@@ -122,12 +128,32 @@ static void begin_stop(struct worker *worker)
         on_stop_timer(-1, 0, worker);
 }
 
+static void take_view(struct worker *worker, const struct view *view)
+{
+    worker->view = view;
+    for (size_t i = 0; i < view->config->cache_count; i++)
+        worker->guesses[i].caution = FIRST_VALUE_GUESS;
+}
+
+void worker_change_view(struct worker *worker, const struct view *view)
+{
+    worker->next_view = view;
+    mailbox_wake(worker->arrivals);
+    while (sem_wait(&worker->view_taken) != 0)
+        continue;
+}
+
 static void take_arrivals(void *context, struct list *clients)
 {
     struct worker *worker = context;
     LIST_EACH(client, clients, struct client, link) {
         list_append(&worker->clients, &client->link);
         client_start(client);
+    }
+    const struct view *view = atomic_exchange(&worker->next_view, NULL);
+    if (view) {
+        take_view(worker, view);
+        sem_post(&worker->view_taken);
     }
     if (worker->stop_wanted && !worker->stopping)
         begin_stop(worker);
@@ -161,13 +187,11 @@ static struct event_base *create_base(void)
 
 static bool equip(struct worker *worker)
 {
-    size_t cache_count = worker->server->config->cache_count;
-    worker->guesses = calloc(cache_count + 1, sizeof *worker->guesses);
+    sem_init(&worker->view_taken, 0, 0);
+    take_view(worker, worker->server->view);
     worker->base = create_base();
-    if (!worker->guesses || !worker->base)
+    if (!worker->base)
         return false;
-    for (size_t i = 0; i < cache_count; i++)
-        worker->guesses[i].caution = FIRST_VALUE_GUESS;
     worker->reader = engine_reader_open(worker->server->engine);
     worker->arrivals = mailbox_create(worker->base, take_arrivals, worker);
     worker->answers = mailbox_create(worker->base, take_answers, worker);
@@ -220,6 +244,5 @@ void worker_destroy(struct worker *worker)
     resp_pipeline_free(&worker->pipeline);
     row_free(&worker->row);
     buffer_free(&worker->output);
-    free(worker->guesses);
     free(worker);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "config/config.h"
 #include "core/hit.h"
 #include "resp/request.h"
 #include "server/limits.h"
@@ -13,6 +14,7 @@
 #include "server/row.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 struct client;
 
@@ -24,6 +26,9 @@ struct size_guess {
 
 struct worker {
     const struct server *server;
+    const struct view *view; /* keep nothing of it from one turn to the next */
+    _Atomic(const struct view *) next_view;
+    sem_t view_taken;
     struct event_base *base;
     _Atomic size_t client_count; /* the listener's thread reads and raises it */
     _Atomic bool stop_wanted;
@@ -43,7 +48,7 @@ struct worker {
     struct mailbox *arrivals, *answers;
     struct event *stop_timer;
 
-    struct size_guess *guesses; /* one for each cache */
+    struct size_guess guesses[CONFIG_MAX_CACHES];
     struct resp_pipeline pipeline;
     struct row row;
     struct buffer output;
@@ -63,6 +68,9 @@ void worker_stop(struct worker *worker);
 void worker_join(struct worker *worker);
 void worker_destroy(struct worker *worker);
 
+/* For the reloader's thread. Returns once the worker has let go of its old view. */
+void worker_change_view(struct worker *worker, const struct view *view);
+
 /* Any thread. */
 void worker_adopt(struct worker *worker, struct client *client);
 
@@ -73,6 +81,9 @@ bool worker_set_timer(struct event *timer, int64_t delay_ms);
 
 /* Errands leave together when every waiting client has had its turn, or at worker_submit. */
 void worker_send(struct worker *worker, struct errand *errand);
+
+/* For an errand that something else carries out, and ends by calling its request's `done`. */
+void worker_expect(struct worker *worker, struct errand *errand);
 
 /* Hands the errands to the engine now. `answered` may be called, for any errand. */
 void worker_submit(struct worker *worker);

@@ -12,6 +12,12 @@ void store_read_end(struct store_reader *reader)
     pool_read_end((ck_epoch_record_t *)reader);
 }
 
+void store_await_readers(struct store *store)
+{
+    ck_epoch_synchronize_wait(&store->pool.epoch, NULL, NULL);
+    POOL_READS_HAVE_ENDED(&store->pool.epoch);
+}
+
 uint64_t store_hash(const struct store *store, struct text key)
 {
     return hash_text(key, store->keys.seed);

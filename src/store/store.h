@@ -86,6 +86,9 @@ void store_reader_close(struct store_reader *reader);
 
 /* ---- Readers ---- */
 
+/* Returns once every read that had begun has ended. Any thread that is not reading. */
+void store_await_readers(struct store *store);
+
 /* Entries found between these two calls stay valid until the second. Do not block in between. */
 void store_read_begin(struct store_reader *reader);
 void store_read_end(struct store_reader *reader);

@@ -17,7 +17,7 @@ static void say_ok(const struct call *call)
 
 static bool log_in(const struct call *call, struct text user, struct text password)
 {
-    if (password_accepts(&call->worker->server->password, password) &&
+    if (password_accepts(&call->worker->view->password, password) &&
         text_equal(user, TEXT("default"))) {
         call->client->session.authenticated = true;
         return true;
@@ -51,7 +51,7 @@ static void authenticate(const struct call *call)
 {
     if (call->count > 3)
         call_fail_arity(call);
-    else if (call->count == 2 && !call->worker->server->password.required)
+    else if (call->count == 2 && !call->worker->view->password.required)
         call_fail(call, "ERR AUTH <password> called without any password configured for the "
                         "default user. Are you sure your configuration is correct?");
     else if (log_in(call, call->count == 3 ? call->words[1] : TEXT("default"),

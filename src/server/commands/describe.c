@@ -219,6 +219,8 @@ const struct command server_commands[] = {
     {"INFO", command_info, -1, 0, KEYS_NONE, "[section ...]",
      .summary = "Redis's usual fields, and in the section `seawall` the figures of the node, each "
                 "cache and each origin."},
+    {"SW.RELOAD", command_reload, 1, 0, KEYS_NONE, "",
+     .summary = "Applies the configuration file again, all or nothing, as SIGHUP does."},
     {"COMMAND", list_info, 1, 0, KEYS_NONE, "", "The arity, flags and keys of every command.",
      command_commands},
     {"CONFIG", call_fail_arity, 1, 0, KEYS_NONE, "", .subcommands = config_commands},

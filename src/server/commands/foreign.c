@@ -58,7 +58,7 @@ static bool refuse_write(const struct call *call)
         for (size_t i = kind->first; i < end; i += kind->step) {
             struct key_params params;
             const struct cache_config *cache =
-                key_route(call->worker->server->router, call->words[i], &params);
+                key_route(call->worker->view->router, call->words[i], &params);
             if (!cache)
                 continue;
             call_fail(call,
@@ -96,7 +96,7 @@ static bool aims_at(struct text glob, const struct cache_config *cache)
 
 static bool refuse_listing(const struct call *call)
 {
-    const struct config *config = call->worker->server->config;
+    const struct config *config = call->worker->view->config;
     const struct text *glob = glob_of(call);
     for (size_t i = 0; glob && i < config->cache_count; i++) {
         const struct cache_config *cache = &config->caches[i];

@@ -76,8 +76,18 @@ static inline void rig_run(struct rig *rig)
     }
 }
 
+static inline struct config *rig_load_config(const char *yaml)
+{
+    struct error error;
+    struct config *config =
+        config_load(&(struct config_source){.file = "rig", .yaml = yaml}, &error);
+    if (!config)
+        fail_msg("%s", error.message);
+    return config;
+}
+
 /* The origin `db` and the cache `item`, with the pattern item:{id}, and these options. */
-static inline struct rig *rig_create(const char *origin_options, const char *cache_options)
+static inline struct config *rig_config(const char *origin_options, const char *cache_options)
 {
     char yaml[1024];
     snprintf(yaml, sizeof yaml,
@@ -85,11 +95,13 @@ static inline struct rig *rig_create(const char *origin_options, const char *cac
              "caches:\n  item: {key: 'item:{id}', origin: db, table: item, %s}\n"
              "  other: {key: 'other:{id}', origin: db, table: other}\n",
              origin_options, cache_options);
-    struct error error;
+    return rig_load_config(yaml);
+}
+
+static inline struct rig *rig_create(const char *origin_options, const char *cache_options)
+{
     struct rig *rig = calloc(1, sizeof *rig);
-    rig->config = config_load(&(struct config_source){.file = "rig", .yaml = yaml}, &error);
-    if (!rig->config)
-        fail_msg("%s", error.message);
+    rig->config = rig_config(origin_options, cache_options);
     rig->now_ms = 1000000;
     rig->core = core_create(&(struct core_options){.config = rig->config, .seed = 1}, rig->now_ms);
     rig->reader = core_reader_open(rig->core);

@@ -1,0 +1,84 @@
+#include "config/change.h"
+
+static bool same_string(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool same_strings(struct strings a, struct strings b)
+{
+    bool same = a.count == b.count;
+    for (size_t i = 0; same && i < a.count; i++)
+        same = same_string(a.items[i], b.items[i]);
+    return same;
+}
+
+static bool same_addresses(struct addresses a, struct addresses b)
+{
+    bool same = a.count == b.count;
+    for (size_t i = 0; same && i < a.count; i++)
+        same = a.items[i].port == b.items[i].port &&
+               same_string(a.items[i].host, b.items[i].host) &&
+               same_string(a.items[i].path, b.items[i].path);
+    return same;
+}
+
+static bool same_url(const struct url *a, const struct url *b)
+{
+    return same_string(a->scheme, b->scheme) && same_string(a->user, b->user) &&
+           same_string(a->password, b->password) && same_addresses(a->hosts, b->hosts) &&
+           same_string(a->path, b->path) && same_strings(a->option_names, b->option_names) &&
+           same_strings(a->option_values, b->option_values);
+}
+
+bool change_is_allowed(const struct config *running, const struct config *next, struct error *error)
+{
+    const struct {
+        const char *name;
+        bool is_same;
+    } fixed[] = {
+        {"listen", same_addresses(running->listen, next->listen)},
+        {"http", same_addresses(running->http, next->http)},
+        {"memory", running->memory_bytes == next->memory_bytes},
+        {"threads", running->threads == next->threads},
+        {"redis", same_url(&running->redis, &next->redis)},
+        {"redis_timeout", running->redis_timeout_ms == next->redis_timeout_ms},
+        {"namespace", same_string(running->namespace, next->namespace)},
+        {"state_dir", same_string(running->state_dir, next->state_dir)},
+    };
+    for (size_t i = 0; i < COUNT_OF(fixed); i++) {
+        if (!fixed[i].is_same)
+            return FAIL(error, "%s: a change of %s needs a restart", next->file, fixed[i].name);
+    }
+    return true;
+}
+
+static bool keeps_keys(const struct param_config *running, const struct param_config *next)
+{
+    return next->min <= running->min && next->max >= running->max &&
+           next->max_length == running->max_length &&
+           same_string(next->pattern_text, running->pattern_text);
+}
+
+static bool keeps_filter(const struct filter_config *running, const struct filter_config *next)
+{
+    return running->mode == next->mode && running->capacity == next->capacity &&
+           running->error_rate == next->error_rate && same_string(running->keys, next->keys) &&
+           (!running->source ||
+            same_string(running->source->origin->name, next->source->origin->name));
+}
+
+bool change_keeps_cache(const struct cache_config *running, const struct cache_config *next)
+{
+    bool keeps = same_string(running->name, next->name) &&
+                 same_string(running->origin->name, next->origin->name) &&
+                 running->fingerprint == next->fingerprint &&
+                 running->consistency == next->consistency && running->ttl_ms <= next->ttl_ms &&
+                 running->absent_ttl_ms <= next->absent_ttl_ms &&
+                 running->stale_if_error_ms >= next->stale_if_error_ms &&
+                 running->max_value_bytes <= next->max_value_bytes &&
+                 keeps_filter(&running->filter, &next->filter);
+    for (size_t i = 0; keeps && i < running->param_count; i++)
+        keeps = keeps_keys(&running->params[i], &next->params[i]);
+    return keeps;
+}

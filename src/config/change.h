@@ -1,0 +1,11 @@
+/* What differs between a running configuration and the next. */
+#pragma once
+
+#include "config/config.h"
+
+/* Fails, naming the option, if one that only a restart can change has changed. */
+bool change_is_allowed(const struct config *running, const struct config *next,
+                       struct error *error);
+
+/* Whether all that a node holds for the running cache is still right for the next. */
+bool change_keeps_cache(const struct cache_config *running, const struct cache_config *next);

@@ -1,0 +1,143 @@
+#include "server/reload.h"
+
+#include "engine/crew.h"
+#include "server/client.h"
+#include "server/shared.h"
+#include "server/worker.h"
+
+#include <stdlib.h>
+
+struct reload {
+    struct errand errand;
+    struct pending pending;
+    struct client *client; /* NULL once it has gone */
+    bool is_answered, ok;
+    struct error error;
+};
+
+static bool apply_file(struct server *server, struct error *error)
+{
+    const struct reloader *reloader = &server->reloader;
+    if (reloader->is_closed)
+        return FAIL(error, "the node is stopping");
+    if (!reloader->file)
+        return FAIL(error, "this node has no configuration file");
+    struct config *config = config_load(&(struct config_source){.file = reloader->file}, error);
+    if (!config)
+        return false;
+
+    struct view *view = view_create(config, error);
+    if (!view || !engine_reload(server->engine, config, error)) {
+        view_destroy(view);
+        config_free(config);
+        return false;
+    }
+    for (size_t i = 0; i < server->worker_count; i++)
+        worker_change_view(server->workers[i], view);
+    view_destroy(server->view);
+    server->view = view;
+    return true;
+}
+
+static void tell(struct reload *reload)
+{
+    reload->errand.request.done(&reload->errand.request);
+}
+
+/* Whoever has asked is told before the old configuration's queries have come back. */
+static void reload_for(struct server *server, struct reload *asker)
+{
+    struct error error;
+    pthread_mutex_lock(&server->reloader.lock);
+    bool ok = apply_file(server, &error);
+    if (ok)
+        log_write(&server->log, LOG_LEVEL_INFO, "reloaded %s", server->reloader.file);
+    else
+        log_write(&server->log, LOG_LEVEL_ERROR, "nothing was reloaded: %s", error.message);
+    if (asker) {
+        if (!(asker->ok = ok))
+            asker->error = error;
+        tell(asker);
+    }
+    if (ok)
+        engine_retire(server->engine);
+    pthread_mutex_unlock(&server->reloader.lock);
+}
+
+void server_reload(struct server *server)
+{
+    reload_for(server, NULL);
+}
+
+static void run_job(void *context, void **own, struct list *job)
+{
+    (void)own;
+    reload_for(context, CONTAINER_OF(job, struct reload, errand.request.link));
+}
+
+bool reloader_init(struct server *server, const char *file)
+{
+    server->reloader = (struct reloader){
+        .file = file,
+        .crew = crew_create(&(struct crew_work){"reload", run_job, NULL, NULL, server}),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    return server->reloader.crew != NULL;
+}
+
+void reloader_close(struct reloader *reloader)
+{
+    pthread_mutex_lock(&reloader->lock);
+    reloader->is_closed = true;
+    pthread_mutex_unlock(&reloader->lock);
+}
+
+/* ---- The command ---- */
+
+static void answered(struct errand *errand)
+{
+    struct reload *reload = CONTAINER_OF(errand, struct reload, errand);
+    reload->is_answered = true;
+    if (reload->client)
+        worker_schedule(errand->worker, reload->client);
+    else
+        free(reload);
+}
+
+static bool write_reply(struct pending *pending, struct buffer *out)
+{
+    struct reload *reload = CONTAINER_OF(pending, struct reload, pending);
+    if (reload->is_answered && reload->ok)
+        resp_write_status(out, "OK");
+    else if (reload->is_answered)
+        call_fail(&(struct call){.out = out, .worker = reload->errand.worker},
+                  "ERR nothing was reloaded: %s", reload->error.message);
+    return reload->is_answered;
+}
+
+static void release(struct pending *pending)
+{
+    struct reload *reload = CONTAINER_OF(pending, struct reload, pending);
+    reload->client = NULL;
+    if (reload->is_answered)
+        free(reload);
+}
+
+void command_reload(const struct call *call)
+{
+    static const struct pending_kind kind = {write_reply, release};
+    struct reload *reload = calloc(1, sizeof *reload);
+    if (!reload) {
+        call_fail_memory(call);
+        return;
+    }
+    reload->client = call->client;
+    reload->pending = (struct pending){.kind = &kind, .size = sizeof *reload, .exclusive = true};
+    reload->errand.answered = answered;
+    replies_add(&call->client->session.replies, &reload->pending);
+    worker_expect(call->worker, &reload->errand);
+    if (!crew_post(call->worker->server->reloader.crew, &reload->errand.request.link)) {
+        error_set(&reload->error, "cannot start a thread: %m");
+        tell(reload);
+    }
+}
