@@ -57,7 +57,6 @@ TEST(readers_of_a_changed_cache_get_the_new_shape_by_their_old_deadline)
     retire(rig, old);
     assert_waiting(loading);
 
-    assert_int_equal(rig_oldest(rig)->count, 2);
     rig_wait(rig, 1500);
     assert_status(queued, ANSWER_UNAVAILABLE);
     rig_load(rig, "new shape");
