@@ -12,6 +12,9 @@
 
 /* X(name) stands for `const struct cli_command cli_name`, in src/cli/name.c. */
 #define CLI_COMMANDS(X) \
+    X(serve)            \
+    X(demo)             \
+    X(reference)        \
     X(plan)             \
     X(help)             \
     /* in the order of --help */

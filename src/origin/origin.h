@@ -9,7 +9,10 @@
 
 struct origin;
 
-/* One connection. It connects when first used and after a failure. For one thread at a time. */
+/*
+ * One connection. It connects when first used and after a failure. For one thread at a time,
+ * which blocks or ignores SIGPIPE.
+ */
 struct origin_connection;
 
 /* The callback behind ORIGIN_LOADER. It does what origin_load does, for keys that are valid. */
@@ -34,9 +37,6 @@ void origin_destroy(struct origin *origin); /* after its connections */
 
 struct origin_connection *origin_connection_create(struct origin *origin);
 void origin_connection_destroy(struct origin_connection *connection);
-
-/* Lets go of the server until the next load. */
-void origin_connection_rest(struct origin_connection *connection);
 
 /*
  * Runs a batch as one query, and returns within the origin's timeout and a little, whatever the
