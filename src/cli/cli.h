@@ -14,8 +14,8 @@
 #define CLI_COMMANDS(X) \
     X(serve)            \
     X(demo)             \
-    X(reference)        \
     X(plan)             \
+    X(reference)        \
     X(help)             \
     /* in the order of --help */
 

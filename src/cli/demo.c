@@ -115,9 +115,8 @@ static enum cli_status run(const struct cli_call *call)
     /* A terminal that closes must not leave the folder behind; but nohup means to go on. */
     sigset_t signals = serve_hold_signals();
     struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&signals, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
+        sigdelset(&signals, SIGHUP);
 
     struct arena arena = {0};
     const char *root = getenv("TMPDIR");

@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+import pytest
+
+pytest.register_assert_rewrite("support")
+
 pytest_plugins = [
     f"support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/[a-z]*.py"))
 ]
