@@ -42,6 +42,8 @@
     X(filter_bytes, GAUGE, "Size of the filter.")                                           \
     X(filter_complete, GAUGE, "1 if the filter may answer nil in a flood.")                 \
     X(cache_breaker_open, GAUGE, "1 while the origin refuses this cache's queries.")        \
+    X(pinned_keys, GAUGE, "Keys that are pinned.")                                          \
+    X(warmed_keys, COUNTER, "Keys fetched to warm the cache.")                              \
     X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                               \
     X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                           \
     X(unavailable_reads, COUNTER, "Requests answered UNAVAILABLE.")

@@ -9,6 +9,24 @@ bool text_is(struct text text, const char *word)
            (text.size == 0 || strncasecmp(text.data, word, text.size) == 0);
 }
 
+bool text_is_between(struct text text, struct text head, struct text tail)
+{
+    return text.size >= head.size + tail.size &&
+           text_equal(head, (struct text){text.data, head.size}) &&
+           text_equal(tail, (struct text){text.data + text.size - tail.size, tail.size});
+}
+
+struct text text_trim_line(struct text line)
+{
+    if (text_is_between(line, TEXT("\xEF\xBB\xBF"), TEXT("")))
+        line = (struct text){line.data + 3, line.size - 3};
+    while (line.size > 0 && (unsigned char)line.data[0] <= ' ')
+        line = (struct text){line.data + 1, line.size - 1};
+    while (line.size > 0 && (unsigned char)line.data[line.size - 1] <= ' ')
+        line.size--;
+    return line;
+}
+
 bool text_to_integer(struct text text, int64_t *integer)
 {
     bool negative = text.size > 0 && text.data[0] == '-';

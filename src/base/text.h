@@ -26,6 +26,12 @@ static inline bool text_equal(struct text a, struct text b)
 /* Whether `text` is `word`, in any ASCII letter case. */
 bool text_is(struct text text, const char *word);
 
+/* Whether `text` begins with `head` and, after that, ends with `tail`. */
+bool text_is_between(struct text text, struct text head, struct text tail);
+
+/* A line of a file without its byte order mark and the white space around it. */
+struct text text_trim_line(struct text line);
+
 /* Reads an integer in its one spelling: no plus sign, leading zero, "-0" or space. */
 bool text_to_integer(struct text text, int64_t *integer);
 

@@ -4,7 +4,6 @@
 #include "cli/cli.h"
 #include "store/store.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,18 +43,6 @@ static bool replay_key(struct replay *replay, struct text key)
     return true;
 }
 
-static struct text key_on_line(const char *line, size_t size)
-{
-    const char *end = line + size;
-    if (strncmp(line, "\xEF\xBB\xBF", 3) == 0)
-        line += 3;
-    while (line < end && isspace((unsigned char)*line))
-        line++;
-    while (line < end && isspace((unsigned char)end[-1]))
-        end--;
-    return (struct text){line, (size_t)(end - line)};
-}
-
 /* Returns what went wrong, or NULL. */
 static const char *replay_file(struct replay *replay, FILE *file)
 {
@@ -63,7 +50,7 @@ static const char *replay_file(struct replay *replay, FILE *file)
     char *line = NULL;
     size_t capacity = 0;
     for (ssize_t size; !problem && (size = getline(&line, &capacity, file)) >= 0;) {
-        struct text key = key_on_line(line, (size_t)size);
+        struct text key = text_trim_line((struct text){line, (size_t)size});
         if (memchr(key.data, '\0', key.size))
             problem = "it is not plain text; if it is compressed, unpack it into `--trace -`";
         else if (key.size && !replay_key(replay, key))

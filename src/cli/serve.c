@@ -19,8 +19,8 @@ enum cli_status serve_run(struct config *config, const char *file, const sigset_
 {
     struct error error;
     struct log log = cli_log();
-    struct engine *engine =
-        engine_start(&(struct engine_options){.config = config, .log = log}, &error);
+    struct engine *engine = engine_start(
+        &(struct engine_options){.config = config, .log = log, .warms = file != NULL}, &error);
     if (!engine)
         return cli_fail("%s", error.message);
     struct server_options options = {.engine = engine, .config = config, .log = log, .file = file};

@@ -1,5 +1,7 @@
 #include "config/change.h"
 
+#include "config/address.h"
+
 static bool same_string(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
@@ -17,9 +19,7 @@ static bool same_addresses(struct addresses a, struct addresses b)
 {
     bool same = a.count == b.count;
     for (size_t i = 0; same && i < a.count; i++)
-        same = a.items[i].port == b.items[i].port &&
-               same_string(a.items[i].host, b.items[i].host) &&
-               same_string(a.items[i].path, b.items[i].path);
+        same = address_equal(&a.items[i], &b.items[i]);
     return same;
 }
 

@@ -99,6 +99,11 @@ enum consistency {
     CONSISTENCY_STRICT
 };
 
+struct pin_config {
+    struct strings keys;
+    bool hot;
+};
+
 struct filter_config {
     enum {
         FILTER_AUTO,
@@ -111,8 +116,9 @@ struct filter_config {
     const char *keys;
     const struct origin_config *origin;
     /*
-     * What to scan, or NULL for no filter: a copy of the cache with `lists` set. It has the cache's
-     * `table`, or `keys` as its `query`, whose columns are the placeholders' values in their order.
+     * What to scan, or NULL if nothing lists its keys: a copy of the cache with `lists` set. It has
+     * the cache's `table`, or `keys` as its `query`, whose columns are the placeholders' values in
+     * their order.
      */
     const struct cache_config *source;
 };
@@ -144,6 +150,7 @@ struct cache_config {
     int64_t max_unconfirmed_ms;
     enum consistency consistency;
     struct filter_config filter;
+    struct pin_config pin;
     const struct cache_config *lists; /* of a filter's source: the cache whose keys it lists */
     double rate;
     bool sensitive;
@@ -158,11 +165,13 @@ struct config {
     const char *password;
     int64_t memory_bytes;
     int64_t threads;
+    double client_rate;
 
     struct url redis; /* no hosts: the node works alone */
     int64_t redis_timeout_ms;
     const char *namespace;
     const char *state_dir;
+    bool has_own_state_dir; /* it is not the default */
 
     struct origin_config *origins;
     size_t origin_count;

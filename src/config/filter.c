@@ -3,12 +3,17 @@
 
 #include "base/hash.h"
 
+static bool is_demanded(const struct filter_config *filter)
+{
+    return filter->mode == FILTER_ON || filter->mode == FILTER_TRUSTED;
+}
+
 static bool refuse_without_keys(struct loader *loader, int line, const struct cache_config *cache)
 {
     const struct filter_config *filter = &cache->filter;
     if (filter->origin)
         return REFUSE(loader, line, "the filter's origin goes with its option 'keys'");
-    return filter->mode == FILTER_AUTO ||
+    return !is_demanded(filter) ||
            REFUSE(loader, line,
                   "cache '%s' has no table to build a filter from; give the filter 'keys', a query "
                   "that lists them",
@@ -19,7 +24,7 @@ bool filter_finish(struct loader *loader, const struct node *map, struct cache_c
 {
     struct filter_config *filter = &cache->filter;
     int line = node_line(map, "filter");
-    if (filter->mode == FILTER_OFF || (cache->param_count == 0 && filter->mode == FILTER_AUTO))
+    if (cache->param_count == 0 && !is_demanded(filter))
         return true;
     if (!filter->keys && (!cache->table || filter->origin))
         return refuse_without_keys(loader, line, cache);

@@ -29,6 +29,8 @@ static const struct option_row top_rows[] = {
     {"threads", &option_integer, TOP(threads), .min = "1", .max = "256", .unlimited = "auto",
      .shown_fallback = "usable cores, at most 8",
      .help = "Threads that serve clients."},
+    {"client_rate", &option_rate, TOP(client_rate), .min = "1/h", .max = "100000000/s", .unlimited = "off",
+     .help = "Requests a client may send, by its name or else its address. Invalidations are free."},
     {"redis", &seeds_type, TOP(redis), .unlimited = "off",
      .help = "The Redis or Valkey that a fleet shares. With none, the node works alone."},
     {"redis_timeout", &option_duration, TOP(redis_timeout_ms), .fallback = "75ms",
@@ -38,7 +40,7 @@ static const struct option_row top_rows[] = {
      .help = "Prefix of everything that Seawall keeps in Redis. Nodes that share it form a fleet."},
     {"state_dir", &option_path, TOP(state_dir),
      .shown_fallback = "under `$STATE_DIRECTORY`, else `$XDG_STATE_HOME/seawall`",
-     .help = "Where the node notes that invalidations are undelivered. It holds no values. "
+     .help = "Where the node keeps its hot keys, and notes that invalidations are undelivered. It holds no values. "
              "Each node needs its own; the default is named after `listen` and `namespace`."},
     {"origins", &top_origins_type, WHOLE, .table = &schema_origin,
      .help = "The databases, each under a name of your choice."},
@@ -122,6 +124,9 @@ static const struct option_row cache_rows[] = {
     {"rate", &option_rate, CACHE(rate), .min = "1/h", .max = "100000000/s",
      .unlimited = "off",
      .help = "Most keys a second that this node loads for this cache."},
+    {"pin", &pin_type, WHOLE, .unlimited = "off",
+     .help = "Keys that are loaded at start, never evicted, and reloaded at `refresh` and when they "
+             "are invalidated. `hot` pins whatever is hot."},
     {"sensitive", &option_boolean, CACHE(sensitive), .fallback = "false",
      .help = "Its keys appear in no message, log, report or file."},
     {"compress", &option_size, CACHE(compress_bytes), .fallback = "1KB",

@@ -31,6 +31,9 @@ bool cache_finish(struct loader *loader, const struct node *map, void *target);
 /* filter.c */
 bool filter_finish(struct loader *loader, const struct node *map, struct cache_config *cache);
 
+/* pin.c */
+extern const struct option_type pin_type;
+
 /* pattern.c */
 extern const struct option_type pattern_key_type, pattern_params_type, pattern_regex_type;
 bool pattern_finish_param(struct loader *loader, const struct node *map, void *target);

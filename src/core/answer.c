@@ -95,8 +95,9 @@ void answer_errorf(struct cache *cache, struct request *request, enum answer_sta
 void answer_degraded(struct cache *cache, const struct name *name, struct request *request,
                      enum answer_status status, struct blob *cause)
 {
-    const struct store_entry *entry = memory_find(cache, name);
-    const char *fallback = cache->config->fallback;
+    bool is_read = request->kind == REQUEST_READ;
+    const struct store_entry *entry = is_read ? memory_find(cache, name) : NULL;
+    const char *fallback = is_read ? cache->config->fallback : NULL;
     struct blob *value = NULL;
     struct answer answer;
 

@@ -94,6 +94,7 @@ static void open_cache(struct core *core, struct cache *cache, const struct cach
     for (size_t i = 0; i < config->param_count; i++)
         cache->types[i] = config->params[i].type;
     list_init(&cache->flights);
+    list_init(&cache->pins.all);
     answer_init(cache);
     dispatch_init_cache(cache, core_origin(core, config->origin));
     memory_open_gate(cache);
@@ -125,6 +126,7 @@ static void retire(struct cache *cache)
     struct core *core = cache->core;
     cache->is_retired = true;
     disown_keys(cache);
+    pins_drop(cache);
     LIST_EACH(request, &cache->requests, struct request, deadline_link) {
         if (request->flight) {
             list_remove(&request->link);
@@ -169,6 +171,8 @@ static void switch_to(struct core *core, struct catalog *catalog)
         if (old->caches[i]->config == &old->config->caches[i])
             retire(old->caches[i]);
     }
+    CORE_EACH_CACHE(cache, core)
+        pins_configure(cache);
     core->retiring_round = core->sync.begun_round;
     sync_configure(core);
     roll_configure(core);
@@ -218,6 +222,7 @@ static void free_catalog(struct core *core, struct catalog *catalog)
         if (cache->config != &catalog->config->caches[i])
             continue;
         filter_free(cache);
+        pins_drop(cache);
         timer_stop(&core->timers, &cache->deadline_timer);
         cache->queue.origin->last_cache = NULL;
     }

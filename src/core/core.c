@@ -3,7 +3,6 @@
 #include "config/change.h"
 #include "core/answer.h"
 #include "core/courier.h"
-#include "core/invalidate.h"
 #include "core/node.h"
 
 #include <stdlib.h>
@@ -29,8 +28,8 @@ static bool init(struct core *core, const struct core_options *options)
     roll_init(core, options->member, options->nodes);
     struct error error;
     return outbox_init(&core->outbox, core->flag.is_set) && flights_init(&core->flights) &&
-           windows_init(&core->windows, windows) && memory_init(core, budget - windows) &&
-           catalog_adopt(core, config, &error);
+           pins_init(&core->pins) && windows_init(&core->windows, windows) &&
+           memory_init(core, budget - windows) && catalog_adopt(core, config, &error);
 }
 
 struct core *core_create(const struct core_options *options, int64_t now_ms)
@@ -70,102 +69,11 @@ void core_destroy(struct core *core)
     catalog_free_all(core);
     fail_unsent(core);
     outbox_free(core);
+    pins_free(&core->pins);
     memory_free(core);
     windows_free(&core->windows);
     buffer_free(&core->folded);
     free(core);
-}
-
-/* ---- Requests ---- */
-
-static struct cache *cache_named(const struct core *core, struct text name)
-{
-    CORE_EACH_CACHE(cache, core) {
-        if (text_equal(name, text_of(cache->config->name)))
-            return cache;
-    }
-    return NULL;
-}
-
-/* Finds a request's cache and names its key, or answers it and returns NULL. */
-static struct cache *admit(struct core *core, struct request *request, struct name *name)
-{
-    struct text key = request->key;
-    struct key_params params;
-    struct error error;
-    const struct cache_config *config = key_route(core->catalog->router, key, &params);
-    if (!config) {
-        answer_errorf(NULL, request, ANSWER_NO_CACHE, "'%s' fits the key pattern of no cache",
-                      TEXT_SHOW(key));
-        return NULL;
-    }
-
-    struct cache *cache = core->caches[config - core->config->caches];
-    if (key.size > KEY_MAX_SIZE) {
-        answer_errorf(cache, request, ANSWER_INVALID_KEY, "a key has at most %d bytes, not %zu",
-                      KEY_MAX_SIZE, key.size);
-        return NULL;
-    }
-    if (!key_validate(config, cache->types, &params, &error)) {
-        answer_errorf(cache, request, ANSWER_INVALID_KEY, "%s", error.message);
-        return NULL;
-    }
-    buffer_clear(&core->folded);
-    struct text folded = key_fold(config, key, &params, &core->folded);
-    if (core->folded.failed) {
-        answer_error(cache, request, ANSWER_OVERLOADED, NULL);
-        return NULL;
-    }
-
-    uint64_t hash = core_hash(core, key);
-    *name = (struct name){key, key, hash, hash};
-    if (folded.data != key.data && !text_equal(folded, key))
-        *name = (struct name){key, folded, hash, core_hash(core, folded)};
-    return cache;
-}
-
-static void tell_fleet(struct cache *cache, struct text name, struct request *request)
-{
-    if (cache->core->in_fleet)
-        outbox_add(cache, request->kind == REQUEST_CLEAR, name, request);
-    else
-        answer_give(request, (struct answer){0}, NULL);
-}
-
-static void submit_clear(struct core *core, struct request *request)
-{
-    struct cache *cache = cache_named(core, request->key);
-    if (!cache) {
-        answer_errorf(NULL, request, ANSWER_NO_CACHE, "no cache is named '%s'",
-                      TEXT_SHOW(request->key));
-        return;
-    }
-    cache->metrics.clears++;
-    invalidate_cache(cache, cache->config->origin->double_delete_ms);
-    tell_fleet(cache, request->key, request);
-}
-
-static void submit_key(struct core *core, struct request *request)
-{
-    struct name name;
-    struct cache *cache = admit(core, request, &name);
-    if (cache && request->kind == REQUEST_READ) {
-        flight_read(cache, &name, request);
-    } else if (cache) {
-        cache->metrics.invalidations++;
-        invalidate_key(core, name.folded, name.folded_hash,
-                       cache->config->origin->double_delete_ms);
-        tell_fleet(cache, name.folded, request);
-    }
-}
-
-void core_route(struct core *core, struct request *request)
-{
-    request->flight = NULL;
-    if (request->kind == REQUEST_CLEAR)
-        submit_clear(core, request);
-    else
-        submit_key(core, request);
 }
 
 /* ---- Reloading ---- */
@@ -251,6 +159,29 @@ bool core_is_joining(const struct core *core)
 bool core_is_delivering(const struct core *core)
 {
     return core->outbox.open > 0 || core->flag.writing != FLAG_LEAVE;
+}
+
+struct key_survey {
+    hot_key_visitor *visit;
+    void *context;
+    const struct cache *by_slot[CONFIG_MAX_CACHES];
+};
+
+static bool survey_key(void *context, struct text key, const void *bytes)
+{
+    const struct key_survey *survey = context;
+    const struct stamp *stamp = bytes;
+    const struct cache *cache = survey->by_slot[stamp->slot];
+    return !cache || stamp->absent || !stamp_is_current(stamp, memory_gate(cache)) ||
+           survey->visit(survey->context, cache->config, key);
+}
+
+void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *context)
+{
+    struct key_survey survey = {.visit = visit, .context = context};
+    CORE_EACH_CACHE(cache, core)
+        survey.by_slot[cache->slot] = cache;
+    store_survey(core->memory.store, survey_key, &survey);
 }
 
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)

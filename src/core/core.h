@@ -69,4 +69,5 @@ bool core_is_delivering(const struct core *core);
 struct hit_reader *core_reader_open(struct core *core);
 void core_reader_close(struct core *core, struct hit_reader *reader);
 
+void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *context);
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context);

@@ -127,9 +127,10 @@ void dispatch_forget(struct flight *flight)
     flight->background = false;
 }
 
-void dispatch_promote(struct flight *flight)
+void dispatch_promote(struct flight *flight, bool is_warming)
 {
     dispatch_forget(flight);
+    flight->is_warming = is_warming;
     if (flight->state == FLIGHT_QUEUED)
         dispatch_add(flight);
 }

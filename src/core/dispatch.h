@@ -12,7 +12,7 @@
 
 enum lane {
     LANE_READ,
-    LANE_REFRESH, /* and chores; they have a share of the connections */
+    LANE_REFRESH, /* with warming and chores; they have a share of the connections */
     LANE_SUSPECT, /* keys that the filter has not seen, in a flood; one connection, part-time */
     LANE_COUNT
 };
@@ -66,9 +66,9 @@ void dispatch_configure_cache(struct cache *cache);
 
 static inline enum lane dispatch_lane(const struct flight *flight)
 {
-    return flight->background                 ? LANE_REFRESH
-           : flight->verdict == VERDICT_FLOOD ? LANE_SUSPECT
-                                              : LANE_READ;
+    return flight->background || flight->is_warming ? LANE_REFRESH
+           : flight->verdict == VERDICT_FLOOD       ? LANE_SUSPECT
+                                                    : LANE_READ;
 }
 
 void dispatch_add(struct flight *flight);
@@ -81,8 +81,8 @@ void dispatch_fail_chores(struct origin_queue *origin);
 /* Makes a flight a background one, unless the origin has too many of those. */
 bool dispatch_admit_refresh(struct flight *flight);
 
-/* A reader now waits for this background flight. */
-void dispatch_promote(struct flight *flight);
+/* A request now waits for this background or warming flight. */
+void dispatch_promote(struct flight *flight, bool is_warming);
 
 void dispatch_forget(struct flight *flight);
 void dispatch_fail_queued(struct cache *cache, struct blob *cause);

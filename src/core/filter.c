@@ -14,7 +14,8 @@ enum {
 
 static bool is_on(const struct cache *cache)
 {
-    return cache->config->filter.source && !cache->is_retired;
+    return cache->config->filter.source && cache->config->filter.mode != FILTER_OFF &&
+           !cache->is_retired;
 }
 
 /* Complete, but for the log's confirmation, which goes by the time. */
@@ -169,11 +170,8 @@ void filter_note_absence(struct cache *cache)
 /* Folding may change which pattern a key fits best, so it goes wherever it could belong. */
 bool filter_may_own(const struct cache *cache, struct text folded)
 {
-    struct text head = cache->config->literals[0];
-    struct text tail = cache->config->literals[cache->config->param_count];
-    return folded.size >= head.size + tail.size &&
-           text_equal(head, (struct text){folded.data, head.size}) &&
-           text_equal(tail, (struct text){folded.data + folded.size - tail.size, tail.size});
+    const struct cache_config *config = cache->config;
+    return text_is_between(folded, config->literals[0], config->literals[config->param_count]);
 }
 
 void filter_add(struct core *core, struct text folded)

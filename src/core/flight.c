@@ -33,11 +33,6 @@ void flights_free(struct core *core)
 
 /* ---- The table ---- */
 
-static bool has_two_names(const struct name *name)
-{
-    return name->key.data != name->folded.data;
-}
-
 static struct flight *find(const struct core *core, struct text key, uint64_t hash)
 {
     for (struct map_link *at = map_find(&core->flights.by_key, hash); at; at = map_next(at)) {
@@ -55,7 +50,7 @@ void flight_leave_table(struct flight *flight)
         return;
     flight->overtaken = true;
     map_remove(&flights->by_key, &flight->by_key);
-    if (has_two_names(&flight->name))
+    if (name_has_two_forms(&flight->name))
         map_remove(&flights->by_folded, &flight->by_folded);
 }
 
@@ -199,25 +194,19 @@ void flight_loaded(struct flight *flight, struct load *load)
 static struct flight *create(struct cache *cache, const struct name *name)
 {
     struct core *core = cache->core;
-    size_t folded_size = has_two_names(name) ? name->folded.size : 0;
-    struct flight *flight = malloc(sizeof *flight + name->key.size + folded_size + 1);
+    struct flight *flight = malloc(sizeof *flight + name_size(name));
     if (!flight)
         return NULL;
     *flight = (struct flight){
         .cache = cache,
-        .name = *name,
         .timer.fire = tick,
         .serial = core->outbox.last_serial,
         .round = cache->tag_round,
     };
-    flight->name.key.data = flight->name.folded.data = flight->bytes;
-    char *end = mempcpy(flight->bytes, name->key.data, name->key.size);
-    *end++ = '\0';
+    flight->name = name_copy(name, flight->bytes);
     map_add(&core->flights.by_key, &flight->by_key, name->hash);
-    if (has_two_names(name)) {
-        flight->name.folded.data = memcpy(end, name->folded.data, folded_size);
+    if (name_has_two_forms(name))
         map_add(&core->flights.by_folded, &flight->by_folded, name->folded_hash);
-    }
     list_init(&flight->readers);
     list_init(&flight->late_readers);
     list_append(&cache->flights, &flight->cache_link);
@@ -233,7 +222,10 @@ static void join(struct cache *cache, const struct name *name, struct request *r
         flight_overtake(flight);
         flight = NULL;
     }
-    enum verdict verdict = flight ? flight->verdict : filter_judge(cache, name);
+    bool warms = request->kind == REQUEST_WARM, is_new = !flight;
+    enum verdict verdict = flight  ? flight->verdict
+                           : warms ? VERDICT_MAY_EXIST
+                                   : filter_judge(cache, name);
     if (verdict == VERDICT_ABSENT) {
         answer_give(request, gate_denial(memory_gate(cache)), NULL);
         return;
@@ -246,8 +238,9 @@ static void join(struct cache *cache, const struct name *name, struct request *r
         return;
     }
     flight->verdict = verdict;
-    if (flight->background)
-        dispatch_promote(flight);
+    if (flight->background || (flight->is_warming && !warms))
+        dispatch_promote(flight, warms);
+    flight->is_warming |= warms && is_new;
 
     enum flight_state state = flight->state;
     bool is_sent = state == FLIGHT_READING || state == FLIGHT_CONFIRMING || state >= FLIGHT_LOADING;
@@ -260,11 +253,8 @@ static void join(struct cache *cache, const struct name *name, struct request *r
         list_append(list, &request->link);
 }
 
-static void refresh(struct cache *cache, const struct name *name, struct stamp stamp,
-                    struct blob *value)
+static void start_refresh(struct cache *cache, const struct name *name)
 {
-    memory_postpone_refresh(cache, &stamp);
-    memory_put(cache, name, stamp, blob_text(value));
     if (find(cache->core, name->key, name->hash))
         return;
     struct flight *flight = create(cache, name);
@@ -272,24 +262,48 @@ static void refresh(struct cache *cache, const struct name *name, struct stamp s
         flight_end(flight);
 }
 
-void flight_read(struct cache *cache, const struct name *name, struct request *request)
+/* A copy of the key's value, if memory has one that may be served. It is refreshed if that is due.
+ */
+static struct blob *recall(struct cache *cache, const struct name *name, struct stamp *stamp)
 {
     const struct store_entry *entry = memory_find(cache, name);
     struct blob *value = NULL;
     if (!entry || !memory_may_serve(cache, store_stamp(entry)) ||
-        !(value = blob_copy(store_value(entry)))) {
-        cache->metrics.misses++;
+        !(value = blob_copy(store_value(entry))))
+        return NULL;
+    *stamp = *(const struct stamp *)store_stamp(entry);
+    store_touch(entry);
+    if (cache->core->now_ms >= (int64_t)stamp->refresh_ms) {
+        memory_postpone_refresh(cache, stamp);
+        memory_put(cache, name, *stamp, blob_text(value));
+        start_refresh(cache, name);
+    }
+    return value;
+}
+
+void flight_refresh(struct cache *cache, const struct name *name)
+{
+    struct stamp stamp;
+    struct blob *value = recall(cache, name, &stamp);
+    if (!value)
+        start_refresh(cache, name);
+    blob_release(value);
+}
+
+void flight_read(struct cache *cache, const struct name *name, struct request *request)
+{
+    bool is_read = request->kind == REQUEST_READ;
+    struct stamp stamp;
+    struct blob *value = recall(cache, name, &stamp);
+    if (!value) {
+        ++*(is_read ? &cache->metrics.misses : &cache->metrics.warmed_keys);
         join(cache, name, request);
         return;
     }
-
-    struct stamp stamp = *(const struct stamp *)store_stamp(entry);
-    int64_t now_ms = cache->core->now_ms;
-    cache->metrics.memory_hits++;
-    store_touch(entry);
-    if (now_ms >= (int64_t)stamp.refresh_ms)
-        refresh(cache, name, stamp, value);
-    answer_give(request, stamp_answer(&stamp, blob_text(value), SOURCE_MEMORY, now_ms), value);
+    cache->metrics.memory_hits += is_read;
+    pin_consider(cache, name);
+    answer_give(request, stamp_answer(&stamp, blob_text(value), SOURCE_MEMORY, cache->core->now_ms),
+                value);
     blob_release(value);
 }
 
@@ -323,7 +337,7 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
         filter_add(cache->core, flight->name.folded);
     struct answer answer = stamp_answer(&stamp, blob_text(value), source, cache->core->now_ms);
     LIST_EACH(request, &flight->readers, struct request, link) {
-        cache->metrics.redis_hits += source == SOURCE_REDIS;
+        cache->metrics.redis_hits += source == SOURCE_REDIS && request->kind == REQUEST_READ;
         answer_give(request, answer, value);
     }
 }

@@ -36,6 +36,7 @@ struct flight {
     enum flight_state state;
     bool overtaken;
     bool background; /* a refresh that no reader waits for */
+    bool is_warming; /* only requests to warm wait for it */
     bool leased;
     enum verdict verdict;
 
@@ -73,6 +74,9 @@ void flights_free(struct core *core);
 
 /* Answers a valid read from memory, or joins it to a flight. */
 void flight_read(struct cache *cache, const struct name *name, struct request *request);
+
+/* Loads a key in the background, unless its value is in memory and not yet due. */
+void flight_refresh(struct cache *cache, const struct name *name);
 
 void flights_start(struct core *core);
 

@@ -69,6 +69,18 @@ __attribute__((noinline)) static bool deny(struct hit_reader *reader, struct tex
     return true;
 }
 
+/* Returns whether the key has become hot, which the core is to learn. */
+__attribute__((noinline)) static bool warms_up(struct hit_reader *reader, uint64_t hash)
+{
+    struct heat *heat = &reader->memory->heat;
+    _Atomic uint16_t *counter = heat_counter(heat, hash);
+    uint16_t level = atomic_load_explicit(&heat->level, memory_order_relaxed);
+    uint16_t now = atomic_load_explicit(counter, memory_order_relaxed);
+    if (now < level && random_next(&reader->random) % 16 == 0)
+        atomic_store_explicit(counter, now + 1, memory_order_relaxed);
+    return now == level;
+}
+
 bool hit_find(struct hit_reader *reader, struct text key, uint64_t hash, int64_t now_ms,
               struct answer *answer)
 {
@@ -82,6 +94,8 @@ bool hit_find(struct hit_reader *reader, struct text key, uint64_t hash, int64_t
         !stamp_is_trusted(stamp, gate, reader->confirmed_ms, now_ms))
         return false;
 
+    if (atomic_load_explicit(&gate->watches_heat, memory_order_relaxed) && warms_up(reader, hash))
+        return false;
     count(reader, stamp->slot, TALLY_HITS);
     store_touch(entry);
     *answer = stamp_answer(stamp, store_value(entry), SOURCE_MEMORY, now_ms);

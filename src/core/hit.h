@@ -8,6 +8,10 @@
 
 struct hit_reader;
 
+/* Gets the keys that have a value in memory, those in most use first, until it returns false. */
+struct cache_config;
+typedef bool hot_key_visitor(void *context, const struct cache_config *cache, struct text key);
+
 /* Values found between these two calls stay valid until the second. Do not block in between. */
 void hit_begin(struct hit_reader *reader);
 void hit_end(struct hit_reader *reader);

@@ -155,10 +155,12 @@ void memory_put(struct cache *cache, const struct name *name, struct stamp stamp
         .key = name->key,
         .value = value,
         .hash = name->hash,
-        .group = name->key.data == name->folded.data ? 0 : group_of(name->folded_hash),
+        .group = name_has_two_forms(name) ? group_of(name->folded_hash) : 0,
         .stamp = &stamp,
         .rank = memory_is_empty(cache, stamp.absent, value) ? STORE_MINOR : STORE_NORMAL,
     };
+    if (pin_note_entry(cache, name, &stamp))
+        item.rank = STORE_PINNED;
     store_put(core->memory.store, &item, core->now_ms);
 }
 

@@ -2,12 +2,24 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/random.h"
 #include "base/timer.h"
 #include "config/config.h"
 #include "core/stamp.h"
 
 struct cache;
 struct core;
+
+/* One hit in 16 raises its key's counter, up to the level (pin.h). */
+struct heat {
+    _Atomic uint16_t level;
+    _Alignas(64) _Atomic uint16_t counters[16384];
+};
+
+static inline _Atomic uint16_t *heat_counter(struct heat *heat, uint64_t hash)
+{
+    return &heat->counters[hash % COUNT_OF(heat->counters)];
+}
 
 struct memory {
     /* Readers look at these, so they stay apart from what the writer changes all the time. */
@@ -16,6 +28,7 @@ struct memory {
     _Atomic unsigned deniers;     /* how many gates have one */
     _Atomic(const struct catalog *) catalog;
     struct gate gates[CONFIG_MAX_CACHES];
+    struct heat heat;
 
     _Alignas(64) uint32_t last_epoch;
     struct list readers;
@@ -29,12 +42,13 @@ enum tally {
 };
 
 struct hit_reader {
-    const struct memory *memory;
+    struct memory *memory;
     struct store *store;
     struct store_reader *reader;
     int64_t confirmed_ms;
     struct list link;
     struct buffer folded;
+    struct random random;
     _Atomic uint64_t tallies[CONFIG_MAX_CACHES][TALLY_COUNT]; /* by slot */
 };
 
@@ -43,6 +57,29 @@ struct name {
     struct text key, folded;
     uint64_t hash, folded_hash;
 };
+
+static inline bool name_has_two_forms(const struct name *name)
+{
+    return name->key.data != name->folded.data;
+}
+
+/* The room that a copy needs. */
+static inline size_t name_size(const struct name *name)
+{
+    return name->key.size + 1 + (name_has_two_forms(name) ? name->folded.size : 0);
+}
+
+/* A NUL follows the copy's key. */
+static inline struct name name_copy(const struct name *name, char *bytes)
+{
+    struct name copy = *name;
+    char *end = mempcpy(bytes, name->key.data, name->key.size);
+    *end++ = '\0';
+    copy.key.data = bytes;
+    copy.folded.data =
+        name_has_two_forms(name) ? memcpy(end, name->folded.data, name->folded.size) : bytes;
+    return copy;
+}
 
 bool memory_init(struct core *core, size_t budget_bytes);
 void memory_free(struct core *core);

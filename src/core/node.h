@@ -11,6 +11,7 @@
 #include "core/key.h"
 #include "core/memory.h"
 #include "core/outbox.h"
+#include "core/pin.h"
 #include "core/roll.h"
 #include "core/sync.h"
 #include "core/window.h"
@@ -29,6 +30,7 @@ struct cache {
     struct cache_queue queue;
     struct cache_guard guard;
     struct filter filter;
+    struct cache_pins pins;
 
     int64_t window_end_ms; /* of the last clear */
     uint64_t tag;          /* what its shared entries carry: fingerprint and generation */
@@ -54,6 +56,7 @@ struct core {
     struct windows windows;
     struct flights flights;
     struct offenders offenders;
+    struct pins pins;
     struct list filtered; /* the caches that have, or have begun, a filter */
 
     bool in_fleet;
@@ -103,3 +106,7 @@ static inline void core_send(struct core *core, struct shared_op *op, enum share
 
 /* Takes a request that is in no list to its cache. */
 void core_route(struct core *core, struct request *request);
+
+/* Finds a key's cache, if it has one, and if it is valid there, its name until the next call. */
+enum answer_status core_name_key(struct core *core, struct text key, struct cache **cache,
+                                 struct name *name, struct error *error);

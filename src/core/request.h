@@ -34,6 +34,7 @@ struct answer {
 
 enum request_kind {
     REQUEST_READ,
+    REQUEST_WARM, /* a read that waits behind all others, for a value that is not stale */
     REQUEST_INVALIDATE,
     REQUEST_CLEAR /* `key` is a cache's name */
 };

@@ -26,6 +26,7 @@ struct gate {
     _Atomic int64_t max_unconfirmed_ms;
     _Atomic(const struct bloom *) denier; /* its filter, while that answers nil for suspects */
     _Atomic uint64_t types;               /* of its placeholders, a byte each */
+    _Atomic bool watches_heat;
     bool has_many_rows;
     int64_t grace_ms; /* the writer's: how long past its life an entry may still be of use */
 };

@@ -12,6 +12,7 @@
 #include "engine/flag_file.h"
 #include "engine/loop.h"
 #include "engine/sources.h"
+#include "engine/warmer.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -26,6 +27,7 @@ struct engine {
     struct log log;
     const struct origin_loader *loader;
     struct loop *loop;
+    struct warmer *warmer;
 
     /* The flag's one job, which belongs to its crew while it is being written. */
     struct crew *flag_crew;
@@ -212,11 +214,17 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     pthread_mutex_lock(&engine->lock);
     wait_while(engine, core_is_joining, JOIN_WAIT_MS);
     pthread_mutex_unlock(&engine->lock);
+    if (options->warms && !(engine->warmer = warmer_start(engine, engine->config, &engine->log))) {
+        error_set(error, "cannot start a thread: %m");
+        engine_stop(engine);
+        return NULL;
+    }
     return engine;
 }
 
 void engine_stop(struct engine *engine)
 {
+    warmer_stop(engine->warmer);
     if (engine->loop)
         engine_flush(engine);
     pthread_mutex_lock(&engine->lock);
@@ -298,5 +306,12 @@ void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *co
 {
     pthread_mutex_lock(&engine->lock);
     core_visit_metrics(engine->core, visit, context);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void engine_visit_hot_keys(struct engine *engine, hot_key_visitor *visit, void *context)
+{
+    pthread_mutex_lock(&engine->lock);
+    core_visit_hot_keys(engine->core, visit, context);
     pthread_mutex_unlock(&engine->lock);
 }

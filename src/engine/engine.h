@@ -16,6 +16,7 @@ struct engine_options {
     struct config *config; /* the engine frees it, even if it fails to start */
     struct log log;
     const struct origin_loader *loader; /* or NULL */
+    bool warms; /* it keeps its hot keys in `state_dir`, and starts by loading them */
 };
 
 /* Starts even if Redis and the origins are down. */
@@ -46,3 +47,6 @@ void engine_flush(struct engine *engine);
 
 /* Visits the node, each cache and each origin, under the engine's lock. */
 void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context);
+
+/* Likewise under the lock. */
+void engine_visit_hot_keys(struct engine *engine, hot_key_visitor *visit, void *context);

@@ -13,6 +13,7 @@
     X(total_net_input_bytes, COUNTER, "Bytes read from clients.")                       \
     X(total_net_output_bytes, COUNTER, "Bytes written to clients.")                     \
     X(acl_access_denied_auth, COUNTER, "Wrong passwords.")                              \
+    X(throttled_requests, COUNTER, "Requests refused by client_rate.")                  \
     X(protocol_errors, COUNTER, "Clients closed for a malformed or oversized request.") \
     X(browser_requests, COUNTER, "Clients closed for speaking HTTP.")                   \
     X(client_query_buffer_limit_disconnections, COUNTER,                                \

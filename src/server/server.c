@@ -71,9 +71,11 @@ static bool start_threads(struct server *server, struct error *error)
     if (!(server->view = view_create(config, error)))
         return false;
     server->workers = calloc((size_t)config->threads, sizeof(struct worker *));
-    if (!server->workers)
+    server->throttle = calloc(1, sizeof *server->throttle);
+    if (!server->workers || !server->throttle)
         return FAIL(error, "out of memory");
-    if (!make_run_id(server))
+    if (!make_run_id(server) ||
+        getentropy(&server->throttle->seed, sizeof server->throttle->seed) < 0)
         return FAIL(error, "the system gives no random bytes");
 
     for (; server->worker_count < (size_t)config->threads; server->worker_count++) {
@@ -120,6 +122,7 @@ void server_stop(struct server *server)
         worker_destroy(server->workers[i]);
     view_destroy(server->view);
     free(server->workers);
+    free(server->throttle);
     free(server);
 }
 

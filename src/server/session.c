@@ -16,6 +16,7 @@ static void forget_settings(struct session *session)
 {
     blob_release(session->name);
     session->name = NULL;
+    session->identity = 0;
     transaction_discard(&session->transaction);
 }
 
@@ -74,6 +75,25 @@ static bool drop_if_browser(const struct call *call)
     return true;
 }
 
+/* An invalidation is never refused, since its row has changed already. */
+static bool is_throttled(const struct call *call)
+{
+    struct session *session = &call->client->session;
+    struct worker *worker = call->worker;
+    struct throttle *throttle = worker->server->throttle;
+    if ((call->command && !(call->command->flags & COMMAND_READS)) ||
+        spool_size(&session->replay) > 0)
+        return false;
+    if (!session->identity)
+        session->identity =
+            throttle_identify(throttle, blob_text(session->name), call->client->channel.fd);
+    if (throttle_take(throttle, session->identity, worker->view->config->client_rate,
+                      worker->now_ms))
+        return false;
+    tally_add(&worker->tally, METRIC_throttled_requests, 1);
+    return true;
+}
+
 /* Answers a call that may not run, and returns whether it did. */
 static inline bool refuse(const struct call *call)
 {
@@ -82,6 +102,9 @@ static inline bool refuse(const struct call *call)
         return true;
     if (!call->client->session.authenticated && !(command && command->flags & COMMAND_NO_AUTH))
         call_fail(call, "NOAUTH Authentication required.");
+    else if (call->worker->view->config->client_rate > 0 && is_throttled(call))
+        call_fail(call, "OVERLOADED this client is over its client_rate of %g/s",
+                  call->worker->view->config->client_rate);
     else if (!command)
         command_foreign(call);
     else if (!command_accepts(command, call->count))

@@ -29,6 +29,7 @@ struct session {
     enum session_end end;
     int64_t database;
     struct blob *name, *library_name, *library_version;
+    uint64_t identity; /* for the throttle; 0 until it is needed, and when the name changes */
 
     struct resp_progress progress;
     struct transaction transaction;

@@ -6,6 +6,7 @@
 #include "server/metrics.h"
 #include "server/reload.h"
 #include "server/server.h"
+#include "server/throttle.h"
 #include "server/view.h"
 
 struct server {
@@ -14,6 +15,7 @@ struct server {
     struct log log;
     struct command_index commands;
     struct reloader reloader;
+    struct throttle *throttle;
     struct view *view; /* the reloader's; a worker has its own */
 
     char run_id[41];

@@ -78,6 +78,10 @@ void *store_lend(struct store *store, size_t size, int64_t now_ms);
 /* Readers that have begun may go on using the loan until they end. Accepts NULL. */
 void store_take_back(struct store *store, void *loan);
 
+/* Visits entries until it gets false, those in most use first. A large store shows only a part. */
+typedef bool store_visitor(void *context, struct text key, const void *stamp);
+void store_survey(struct store *store, store_visitor *visit, void *context);
+
 struct store_usage store_usage(const struct store *store);
 
 /* Opening and closing a reader count as writing. A reader serves one thread at a time. */

@@ -29,6 +29,7 @@ static bool log_in(const struct call *call, struct text user, struct text passwo
 
 static bool set_label(const struct call *call, struct blob **label, struct text text)
 {
+    call->client->session.identity = 0;
     bool plain = text.size <= MAX_NAME_SIZE;
     for (size_t i = 0; plain && i < text.size; i++)
         plain = text.data[i] >= '!' && text.data[i] <= '~';

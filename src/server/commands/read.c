@@ -169,6 +169,11 @@ static void get_row(const struct call *call)
     lookup_one(call, write_row);
 }
 
+static void warm(const struct call *call)
+{
+    lookup_count(call, REQUEST_WARM);
+}
+
 const struct command read_commands[] = {
     {"GET", get, 2, COMMAND_READS, KEYS_FIRST, "key",
      .summary = "The value, or nil if there is no such row."},
@@ -192,5 +197,7 @@ const struct command read_commands[] = {
      .summary = "Every column of the row that is not NULL."},
     {"SW.GET", get_details, 2, COMMAND_READS, KEYS_FIRST, "key",
      .summary = "A map of the `value`, its `source`, its `age_ms`, and `stale` as 0 or 1."},
+    {"SW.WARM", warm, -2, COMMAND_READS, KEYS_ALL, "key [key ...]",
+     .summary = "Loads the keys behind all other reads, and counts those that exist."},
     {0},
 };

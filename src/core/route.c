@@ -1,0 +1,88 @@
+/* Takes each request to its cache. */
+#include "core/answer.h"
+#include "core/invalidate.h"
+#include "core/node.h"
+
+static struct cache *cache_named(const struct core *core, struct text name)
+{
+    CORE_EACH_CACHE(cache, core) {
+        if (text_equal(name, text_of(cache->config->name)))
+            return cache;
+    }
+    return NULL;
+}
+
+enum answer_status core_name_key(struct core *core, struct text key, struct cache **cache,
+                                 struct name *name, struct error *error)
+{
+    struct key_params params;
+    const struct cache_config *config = key_route(core->catalog->router, key, &params);
+    *cache = config ? core->caches[config - core->config->caches] : NULL;
+    if (!config) {
+        error_set(error, "'%s' fits the key pattern of no cache", TEXT_SHOW(key));
+        return ANSWER_NO_CACHE;
+    }
+    if (key.size > KEY_MAX_SIZE) {
+        error_set(error, "a key has at most %d bytes, not %zu", KEY_MAX_SIZE, key.size);
+        return ANSWER_INVALID_KEY;
+    }
+    if (!key_validate(config, (*cache)->types, &params, error))
+        return ANSWER_INVALID_KEY;
+    struct text folded = key_fold(config, key, &params, &core->folded);
+    if (core->folded.failed) {
+        error_set(error, "out of memory");
+        return ANSWER_OVERLOADED;
+    }
+    uint64_t hash = core_hash(core, key);
+    *name =
+        (struct name){key, folded, hash, folded.data == key.data ? hash : core_hash(core, folded)};
+    return ANSWER_OK;
+}
+
+static void tell_fleet(struct cache *cache, struct text name, struct request *request)
+{
+    if (cache->core->in_fleet)
+        outbox_add(cache, request->kind == REQUEST_CLEAR, name, request);
+    else
+        answer_give(request, (struct answer){0}, NULL);
+}
+
+static void submit_clear(struct core *core, struct request *request)
+{
+    struct cache *cache = cache_named(core, request->key);
+    if (!cache) {
+        answer_errorf(NULL, request, ANSWER_NO_CACHE, "no cache is named '%s'",
+                      TEXT_SHOW(request->key));
+        return;
+    }
+    cache->metrics.clears++;
+    invalidate_cache(cache, cache->config->origin->double_delete_ms);
+    tell_fleet(cache, request->key, request);
+}
+
+static void submit_key(struct core *core, struct request *request)
+{
+    struct name name;
+    struct cache *cache;
+    struct error error;
+    enum answer_status status = core_name_key(core, request->key, &cache, &name, &error);
+    if (status != ANSWER_OK) {
+        answer_errorf(cache, request, status, "%s", error.message);
+    } else if (request->kind != REQUEST_INVALIDATE) {
+        flight_read(cache, &name, request);
+    } else {
+        cache->metrics.invalidations++;
+        invalidate_key(core, name.folded, name.folded_hash,
+                       cache->config->origin->double_delete_ms);
+        tell_fleet(cache, name.folded, request);
+    }
+}
+
+void core_route(struct core *core, struct request *request)
+{
+    request->flight = NULL;
+    if (request->kind == REQUEST_CLEAR)
+        submit_clear(core, request);
+    else
+        submit_key(core, request);
+}
