@@ -62,12 +62,14 @@ static inline struct answer stamp_answer(const struct stamp *stamp, struct text 
                                          enum answer_source source, int64_t now_ms)
 {
     int64_t expires_ms = (int64_t)stamp->expires_ms;
-    return (struct answer){
-        .status = stamp->absent ? ANSWER_ABSENT : ANSWER_OK,
-        .source = source,
-        .value = value,
-        .is_row = stamp->is_row,
-        .age_ms = now_ms - (int64_t)stamp->loaded_ms,
-        .ttl_ms = expires_ms == TIME_NEVER ? TIME_NEVER : MAX(expires_ms - now_ms, 0),
-    };
+    /* With an initializer GCC builds this on the stack and copies it, which stalls every hit. */
+    struct answer answer;
+    answer.status = stamp->absent ? ANSWER_ABSENT : ANSWER_OK;
+    answer.source = source;
+    answer.value = value;
+    answer.is_row = stamp->is_row;
+    answer.stale = false;
+    answer.age_ms = now_ms - (int64_t)stamp->loaded_ms;
+    answer.ttl_ms = expires_ms == TIME_NEVER ? TIME_NEVER : MAX(expires_ms - now_ms, 0);
+    return answer;
 }
