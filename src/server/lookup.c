@@ -133,7 +133,7 @@ static void begin_keys(struct lookup *lookup, bool missed)
            session->read_bytes < WINDOW_SIZE) {
         struct part *part = &lookup->parts[lookup->begun % lookup->part_count];
         struct request request = {.kind = plan->kind, .key = lookup->call.words[++lookup->begun]};
-        *part = (struct part){.errand = {request, on_answered}, .lookup = lookup};
+        *part = (struct part){.errand = {request, .answered = on_answered}, .lookup = lookup};
         if (plan->kind != REQUEST_READ || missed || !answer_from_memory(part))
             ask_engine(part);
         missed = false;

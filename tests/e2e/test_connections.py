@@ -108,7 +108,7 @@ def test_clients_on_every_thread_get_their_own_replies(start_shop, dial):
         for _ in range(10):
             wire = dial(node)
             numbers = [rng.randint(1, 40) for _ in range(100)]
-            lines = [f"{'DEL' if n % 9 == i % 9 else 'GET'} name:{n}" for i, n in enumerate(numbers)]
+            lines = [f"{'DEL' if rng.random() < 0.1 else 'GET'} name:{n}" for n in numbers]
             assert wire.pipeline(*lines) == [
                 1 if line[0] == "D" else f"product {n}" for line, n in zip(lines, numbers)]
             assert "redis_version" in wire.call("INFO")
