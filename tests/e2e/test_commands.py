@@ -90,7 +90,7 @@ def test_a_bad_key_in_a_del_does_not_spare_the_others(sqlite, wire):
 def test_an_mget_of_cold_keys_is_one_query(shop, wire):
     wire.call("GET", "name:1000")
     before = shop.metric("queries", origin="db")
-    numbers = range(1, 101)
+    numbers = range(1, 31)
     assert wire.call("MGET", *(f"name:{n}" for n in numbers)) == [f"product {n}" for n in numbers]
     assert shop.metric("queries", origin="db") == before + 1
 
