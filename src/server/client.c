@@ -233,7 +233,6 @@ struct client *client_create(struct worker *worker, int fd, uint64_t id)
     *client = (struct client){
         .worker = worker, .id = id, .connected_ms = clock_now_ms(), .channel = {.fd = fd}};
     list_init(&client->schedule_link);
-    session_init(client);
     return client;
 }
 
@@ -248,6 +247,7 @@ void client_start(struct client *client)
 {
     struct worker *worker = client->worker;
     int fd = client->channel.fd;
+    session_init(client);
     tally_add(&worker->tally, METRIC_connected_clients, 1);
     client->readable = event_new(worker->base, fd, EV_READ | EV_PERSIST, on_socket, client);
     client->writable = event_new(worker->base, fd, EV_WRITE | EV_PERSIST, on_socket, client);
