@@ -69,8 +69,9 @@ class Process:
 
     def stop(self, how=signal.SIGTERM):
         """Ends the process and returns its exit status."""
+        if how != signal.SIGKILL:
+            self.thaw()  # first: a SIGCONT during the leak check at exit hangs it
         self.child.send_signal(how)
-        self.thaw()
         try:
             return self.child.wait(30)
         finally:
