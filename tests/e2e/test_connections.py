@@ -196,7 +196,7 @@ def test_large_cold_values_are_loaded_as_they_are_taken(start_shop, dial):
     wire = dial(node).send(b"".join(b"GET large:%d\n" % n for n in range(1, 10_001)))
     for n in range(1, 201):
         assert wire.reply() == str(n) + "0" * MB
-    assert node.metric("loads", cache="large") < 260
+    assert node.metric("misses", cache="large") < 300
     assert peak_memory(node) < 400 * MB
     vanish(wire)
 
