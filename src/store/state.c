@@ -5,6 +5,13 @@ static uint64_t hash_of(const struct store *store, const struct store_entry *ent
     return store_hash(store, entry_key(entry));
 }
 
+void state_prefetch(const struct store *store, struct segment *segment)
+{
+    size_t offset = segment->start;
+    for (const struct store_entry *entry; (entry = segment_next(segment, &offset));)
+        store_prefetch_slot(store, hash_of(store, entry));
+}
+
 void state_drop(struct store *store, struct store_entry *entry, struct store_entry *successor)
 {
     if (successor)

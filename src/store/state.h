@@ -38,6 +38,9 @@ static inline bool state_is_at_max_entries(const struct store *store)
     return store->options.max_entries && store->usage.entries >= store->options.max_entries;
 }
 
+/* Fetches the index's buckets for a segment's entries together, before they are changed in turn. */
+void state_prefetch(const struct store *store, struct segment *segment);
+
 /* Takes an entry out of everything. `successor`, if any, takes its place in the index of keys. */
 void state_drop(struct store *store, struct store_entry *entry, struct store_entry *successor);
 

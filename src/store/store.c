@@ -96,6 +96,10 @@ static bool make_way(struct store *store, const struct store_item *item,
 static bool evict_block(struct store *store, enum queue_name from, int64_t *credit, bool urgent)
 {
     size_t retirements = store->pool.retirements;
+    struct segment *oldest =
+        LIST_FRONT(&store->queues.of[from].segments, struct segment, queue_link);
+    if (oldest && oldest->start == 0)
+        state_prefetch(store, oldest);
     do {
         if (!policy_evict(store, from, credit))
             return false;

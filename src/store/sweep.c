@@ -21,6 +21,7 @@ bool sweep_expire(struct store *store)
     if (!segment)
         return false;
     int64_t earliest_ms = TIME_NEVER;
+    state_prefetch(store, segment);
     size_t offset = segment->start, live_bytes = segment->live_bytes;
     for (struct store_entry *entry; (entry = segment_next(segment, &offset));) {
         if (!state_expire(store, entry))
@@ -47,6 +48,7 @@ bool sweep_compact(struct store *store, size_t tolerated_bytes)
         queues_hollowest(queues, queues->hole_bytes > tolerated_bytes ? MIN_GRADE : QUEUE_GRADES);
     if (!segment)
         return false;
+    state_prefetch(store, segment);
     size_t offset = segment->start;
     for (struct store_entry *entry; (entry = segment_next(segment, &offset));) {
         if (!state_expire(store, entry) && !state_move(store, entry, segment->queue))
