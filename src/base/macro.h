@@ -11,4 +11,7 @@
 #define CONTAINER_OF(pointer, type, member) \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* For the hit path. On a definition that a header declares, it takes effect at link time. */
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

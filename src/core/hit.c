@@ -38,21 +38,21 @@ static void count(struct hit_reader *reader, size_t slot, enum tally which)
                           memory_order_relaxed);
 }
 
-/* Answers nil from a filter, during a flood. It is kept out of the way of hits. */
-__attribute__((noinline)) static bool deny(struct hit_reader *reader, struct text key,
-                                           int64_t now_ms, struct answer *answer)
+/* The gate whose filter answers nil during a flood, or NULL. It is kept out of the way of hits. */
+__attribute__((noinline)) static const struct gate *deny(struct hit_reader *reader, struct text key,
+                                                         int64_t now_ms)
 {
     const struct memory *memory = reader->memory;
     const struct catalog *catalog = atomic_load_explicit(&memory->catalog, memory_order_acquire);
     struct key_params params;
     const struct cache_config *config = key_route(catalog->router, key, &params);
     if (!config || key.size > KEY_MAX_SIZE)
-        return false;
+        return NULL;
     size_t slot = catalog->caches[config - catalog->config->caches]->slot;
     const struct gate *gate = &memory->gates[slot];
     const struct bloom *bloom = atomic_load_explicit(&gate->denier, memory_order_acquire);
     if (!bloom || !gate_trusts(gate, reader->confirmed_ms, now_ms))
-        return false;
+        return NULL;
 
     enum param_type types[CONFIG_MAX_PARAMS];
     uint64_t packed = atomic_load_explicit(&gate->types, memory_order_relaxed);
@@ -60,13 +60,12 @@ __attribute__((noinline)) static bool deny(struct hit_reader *reader, struct tex
         types[i] = (uint8_t)(packed >> 8 * i);
     struct error error;
     if (!key_validate(config, types, &params, &error))
-        return false;
+        return NULL;
     struct text folded = key_fold(config, key, &params, &reader->folded);
     if (reader->folded.failed || bloom_may_have(bloom, bloom_hash(folded)))
-        return false;
+        return NULL;
     count(reader, slot, TALLY_DENIALS);
-    *answer = gate_denial(gate);
-    return true;
+    return gate;
 }
 
 /* Returns whether the key has become hot, which the core is to learn. */
@@ -81,13 +80,18 @@ __attribute__((noinline)) static bool warms_up(struct hit_reader *reader, uint64
     return now == level;
 }
 
-bool hit_find(struct hit_reader *reader, struct text key, uint64_t hash, int64_t now_ms,
-              struct answer *answer)
+/* Inlined, so that the answer stays in registers and what the caller ignores costs nothing. */
+ALWAYS_INLINE bool hit_find(struct hit_reader *reader, struct text key, uint64_t hash,
+                            int64_t now_ms, struct answer *answer)
 {
     const struct store_entry *entry = store_find(reader->store, key, hash);
-    if (!entry)
-        return atomic_load_explicit(&reader->memory->deniers, memory_order_relaxed) > 0 &&
-               deny(reader, key, now_ms, answer);
+    if (!entry) {
+        bool in_flood = atomic_load_explicit(&reader->memory->deniers, memory_order_relaxed) > 0;
+        const struct gate *denier = in_flood ? deny(reader, key, now_ms) : NULL;
+        if (denier)
+            *answer = gate_denial(denier);
+        return denier != NULL;
+    }
     const struct stamp *stamp = store_stamp(entry);
     const struct gate *gate = &reader->memory->gates[stamp->slot];
     if (now_ms >= (int64_t)stamp->refresh_ms || !stamp_is_current(stamp, gate) ||

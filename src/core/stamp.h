@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-struct __attribute__((packed, may_alias)) stamp {
+struct __attribute__((packed, aligned(2), may_alias)) stamp {
     uint64_t refresh_ms : 40; /* until then a hit needs no decision; at most expires_ms */
     uint64_t slot : 16;       /* of its cache's gate */
     uint64_t absent : 1, is_row : 1;

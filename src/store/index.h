@@ -88,7 +88,7 @@ static inline struct store_entry *index_candidate(const struct bucket *bucket, u
 }
 
 /* Inlined, so that `matches` is too. */
-__attribute__((always_inline)) static inline struct store_entry *
+static ALWAYS_INLINE struct store_entry *
 index_find(const struct index *index, uint64_t hash,
            bool (*matches)(const struct store_entry *entry, const void *wanted), const void *wanted)
 {

@@ -33,22 +33,33 @@ void store_prefetch_slot(const struct store *store, uint64_t hash)
     __builtin_prefetch(home_of(store, hash));
 }
 
+/* Without waiting for the header to say where the value begins. */
+static ALWAYS_INLINE void prefetch_value(const struct store_entry *entry)
+{
+    __builtin_prefetch((const char *)entry + 64);
+    __builtin_prefetch((const char *)entry + 128);
+}
+
 void store_prefetch_entry(const struct store *store, uint64_t hash)
 {
     const struct bucket *bucket = home_of(store, hash);
     uint64_t candidates =
         index_candidates(atomic_load_explicit(&bucket->tags, memory_order_relaxed), hash);
-    const char *entry = candidates ? (const char *)index_candidate(bucket, candidates) : NULL;
-    for (size_t line = 0; entry && line < 3; line++)
-        __builtin_prefetch(entry + 64 * line);
+    const struct store_entry *entry = candidates ? index_candidate(bucket, candidates) : NULL;
+    if (entry) {
+        __builtin_prefetch(entry);
+        prefetch_value(entry);
+    }
 }
 
-static bool has_key(const struct store_entry *entry, const void *key)
+static ALWAYS_INLINE bool has_key(const struct store_entry *entry, const void *key)
 {
+    prefetch_value(entry);
     return text_equal(entry_key(entry), *(const struct text *)key);
 }
 
-const struct store_entry *store_find(const struct store *store, struct text key, uint64_t hash)
+ALWAYS_INLINE const struct store_entry *store_find(const struct store *store, struct text key,
+                                                   uint64_t hash)
 {
     return index_find(&store->keys, hash, has_key, &key);
 }

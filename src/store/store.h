@@ -110,4 +110,4 @@ const struct store_entry *store_find(const struct store *store, struct text key,
 void store_touch(const struct store_entry *entry);
 
 struct text store_value(const struct store_entry *entry);
-const void *store_stamp(const struct store_entry *entry); /* not aligned */
+const void *store_stamp(const struct store_entry *entry); /* aligned to two bytes */
