@@ -41,10 +41,11 @@ def symbols(build: Path, source: Path, which: str) -> set[str]:
 
 
 def impure_calls(build: Path) -> Iterator[str]:
-    """Follows the pure layers' calls into base, which may not do I/O for them either."""
-    sources = [path for name in ["base", *PURE_LAYERS] for path in (SOURCES / name).rglob("*.c")]
+    """Follows the pure layers' calls into those below, which may not do I/O for them either."""
+    usable = LAYERS[:LAYERS.index(PURE_LAYERS[-1]) + 1]
+    sources = [path for name in usable for path in (SOURCES / name).rglob("*.c")]
     homes = {name: path for path in sources for name in symbols(build, path, "--defined-only")}
-    reached = [path for path in sources if path.parent.name != "base"]
+    reached = [path for path in sources if path.relative_to(SOURCES).parts[0] in PURE_LAYERS]
     for path in reached:
         for name in sorted(symbols(build, path, "--undefined-only")):
             if name not in homes and not PURE_CALLS.fullmatch(name):
