@@ -215,10 +215,20 @@ static struct flight *create(struct cache *cache, const struct name *name)
     return flight;
 }
 
+/* A node that may have missed an invalidation trusts a load in progress no longer than a value. */
+static bool is_too_old_to_join(const struct flight *flight)
+{
+    const struct cache *cache = flight->cache;
+    int64_t now_ms = cache->core->now_ms;
+    return now_ms >= void_ms(flight) ||
+           (flight->state >= FLIGHT_LOADING && !memory_is_confirmed(cache) &&
+            !gate_trusts(memory_gate(cache), flight->sent_ms, now_ms));
+}
+
 static void join(struct cache *cache, const struct name *name, struct request *request)
 {
     struct flight *flight = find(cache->core, name->key, name->hash);
-    if (flight && cache->core->now_ms >= void_ms(flight)) {
+    if (flight && is_too_old_to_join(flight)) {
         flight_overtake(flight);
         flight = NULL;
     }
