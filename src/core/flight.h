@@ -48,8 +48,9 @@ struct flight {
     struct list link; /* in the list of those in its state, where there is one */
     struct timer timer;
 
-    uint64_t serial; /* it waits for this node's invalidations that came before it */
-    uint64_t round;  /* and for the generation from this round */
+    uint64_t serial;           /* it waits for this node's invalidations that came before it */
+    uint64_t round;            /* and for the generation from this round */
+    uint64_t topology_changes; /* as they stood when its read was sent */
 
     int64_t sent_ms;       /* when its last read or lease, or its load, began */
     int64_t leased_ms;     /* when it asked for its lease */

@@ -127,11 +127,32 @@ static void judge_entry(struct flight *flight)
         take_lease(flight, has_value);
 }
 
+/* A new primary may lack this node's own invalidations, until a round has met it (outbox.h). */
+static bool is_from_known_primary(const struct flight *flight)
+{
+    const struct sync *sync = &flight->cache->core->sync;
+    return flight->entry.topology == sync->topology &&
+           flight->topology_changes == sync->topology_changes;
+}
+
+static void read_again(struct flight *flight)
+{
+    drop_value(flight);
+    flight->round = sync_request(flight->cache->core);
+    if (++flight->refusals < MAX_REFUSALS)
+        lease_begin(flight);
+    else
+        flight_queue(flight);
+}
+
 static void confirm_read(struct flight *flight)
 {
     struct core *core = flight->cache->core;
     if (core->sync.good_round >= flight->round) {
-        judge_entry(flight);
+        if (is_from_known_primary(flight))
+            judge_entry(flight);
+        else
+            read_again(flight);
     } else if (core->sync.ended_round >= flight->round) {
         drop_value(flight);
         flight_queue(flight);
@@ -183,6 +204,7 @@ void lease_begin(struct flight *flight)
         flight->round = sync_request(core);
     flight->state = FLIGHT_READING;
     flight->sent_ms = core->now_ms;
+    flight->topology_changes = core->sync.topology_changes;
     flight->entry = (struct entry_op){
         .key = flight->name.folded,
         .spelling = flight->name.key,

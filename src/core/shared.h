@@ -65,6 +65,7 @@ struct shared_value {
  * GET writes nothing and is never refused. It sets `version` and `tag`. If the entry was leased
  * under the server's present identity it also sets `leased`, and if the value is whole, no larger
  * than `max_bytes` and for this `spelling`, `value` and `age_ms`. The value may be past its life.
+ * The executor adds the `topology`, as for a state_op.
  *
  * LEASE is refused unless the entry's version is 0 or `version`. It gives the entry the version
  * `token`, the `tag`, the server's identity and a lease for `lease_ms`. The value stays only with
@@ -80,7 +81,7 @@ struct entry_op {
     struct shared_op op;
     struct text key; /* folded */
     struct text spelling;
-    uint64_t version, tag, token;
+    uint64_t version, tag, token, topology;
     int64_t lease_ms, window_ms, grace_ms;
     int64_t age_ms; /* never less than the true age when the core issued the GET */
     size_t max_bytes, compress_bytes;

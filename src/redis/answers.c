@@ -83,6 +83,7 @@ static void take_gets(struct job *job, struct text replies)
     if (now_us < 0)
         log_refusal(job, reply_next(&clock));
 
+    uint64_t topology = topology_digest(job->tier->topology);
     struct reply head = {0};
     int64_t left = 0; /* of the present MGET's values */
     LIST_EACH(get, &job->ops, struct entry_op, op.link) {
@@ -98,6 +99,7 @@ static void take_gets(struct job *job, struct text replies)
             continue;
         }
         struct text entry = reply_next(&replies).text;
+        get->topology = topology;
         if (now_us >= 0 &&
             entry_format_read(&job->tier->codec, get, entry, job->peer->identity, now_us))
             get->op.status = SHARED_OK;
