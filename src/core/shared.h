@@ -98,10 +98,10 @@ struct entry_op {
  * and the oldest are trimmed away.
  *
  * A *new epoch* is a number never used before, and as a rule a larger one. It empties the log but
- * for a first record, of kind RECORD_START and sequence 1, and stores the server's identity. A
- * *reset* is a new epoch with the base generation `token` and no cache generations or windows; the
- * count of clears stays, if there is one. Every operation with a `token` first resets if the log
- * or the state is missing or foreign.
+ * for a first record, of kind RECORD_START and sequence 1, and stores the server's identity. It raises
+ * the count of clears to at least its own number, so that a count that was lost is not used again.
+ * A *reset* is a new epoch with the base generation `token` and no cache generations or windows.
+ * Every operation with a `token` first resets if the log or the state is missing or foreign.
  */
 struct log_position {
     uint64_t epoch, sequence;

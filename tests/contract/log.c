@@ -84,7 +84,7 @@ CONTRACT(the_first_sync_resets_and_later_ones_change_nothing)
     struct report first = sync_with(executor, TOKEN);
     assert_int_equal(first.state.op.status, SHARED_OK);
     assert_int_equal(first.state.base, TOKEN);
-    assert_int_equal(first.state.clears, 0);
+    assert_int_equal(first.state.clears, first.state.last.epoch);
     assert_int_equal(first.product.generation, 0);
     assert_int_equal(first.product.window_ms, 0);
     assert_begins_epoch(executor, first.state.last, 0);
@@ -157,7 +157,7 @@ CONTRACT(an_append_after_a_flush_resets_first)
     append(executor, &(struct shared_key){TEXT("key"), 0}, 1);
     struct report report = sync_with(executor, TOKEN + 1);
     assert_int_equal(report.state.base, TOKEN + 9);
-    assert_int_equal(report.state.clears, 0);
+    assert_int_equal(report.state.clears, report.state.last.epoch);
     assert_int_equal(report.state.last.sequence, 2);
     assert_int_equal(report.product.generation, 0);
     assert_begins_epoch(executor, report.state.last, old_epoch);
@@ -170,7 +170,7 @@ CONTRACT(a_clear_changes_one_generation_and_is_counted_and_logged)
     struct report reports[] = {cleared, sync_with(executor, TOKEN + 2)};
     for (size_t i = 0; i < COUNT_OF(reports); i++) {
         assert_int_equal(reports[i].state.base, TOKEN);
-        assert_int_equal(reports[i].state.clears, 1);
+        assert_int_equal(reports[i].state.clears, before.epoch + 1);
         assert_int_equal(reports[i].state.last.sequence, 2);
         assert_int_equal(reports[i].product.generation, TOKEN + 1);
         assert_nearly_all(reports[i].product.window_ms, LONG_MS);
@@ -188,7 +188,7 @@ CONTRACT(a_clear_of_everything_changes_the_base_and_opens_every_window)
     struct log_position before = clear(executor, "product", TOKEN, 2 * LONG_MS).state.last;
     struct report report = clear(executor, "", TOKEN + 1, LONG_MS);
     assert_int_equal(report.state.base, TOKEN + 1);
-    assert_int_equal(report.state.clears, 2);
+    assert_int_equal(report.state.clears, before.epoch + 2);
     assert_int_equal(report.product.generation, TOKEN);
     assert_nearly_all(report.product.window_ms, 2 * LONG_MS);
     assert_nearly_all(report.user.window_ms, LONG_MS);
@@ -211,6 +211,17 @@ CONTRACT(a_sync_under_a_new_identity_is_refused_even_after_an_append)
     assert_int_equal(sync_with(executor, TOKEN + 2).state.op.status, SHARED_REFUSED);
 }
 
+CONTRACT(a_read_names_the_same_primaries_as_a_sync)
+{
+    for (int changes = 0; changes < 2; changes++) {
+        struct entry_op get = {.key = TEXT("key"), .spelling = TEXT("key")};
+        executor_change_identity(executor);
+        uint64_t topology = repair(executor, TOKEN, false, 0).state.topology;
+        assert_int_equal(contract_run(executor, &get.op, SHARED_GET), SHARED_OK);
+        assert_int_equal(get.topology, topology);
+    }
+}
+
 CONTRACT(a_repair_resets_unless_every_clear_is_vouched_for)
 {
     for (uint64_t vouched = 0; vouched <= 1; vouched++) {
@@ -219,7 +230,7 @@ CONTRACT(a_repair_resets_unless_every_clear_is_vouched_for)
         struct report report = repair(executor, TOKEN + 1 + vouched, vouched, old.clears + vouched);
         assert_int_equal(report.state.op.status, SHARED_OK);
         assert_int_equal(report.state.base, TOKEN + 1 + vouched);
-        assert_int_equal(report.state.clears, old.clears);
+        assert_int_equal(report.state.clears, MAX(old.clears, report.state.last.epoch));
         assert_int_not_equal(report.state.topology, old.topology);
         assert_int_equal(report.product.generation, 0);
         assert_int_equal(report.product.window_ms, 0);
@@ -232,7 +243,7 @@ CONTRACT(a_vouched_repair_keeps_the_generations_in_a_new_epoch)
     sync_with(executor, TOKEN);
     struct state_op old = clear(executor, "product", TOKEN + 1, LONG_MS).state;
     executor_change_identity(executor);
-    struct report report = repair(executor, TOKEN + 2, true, 1);
+    struct report report = repair(executor, TOKEN + 2, true, old.clears);
     assert_int_equal(report.state.base, TOKEN);
     assert_int_equal(report.state.last.sequence, 1);
     assert_int_equal(report.product.generation, TOKEN + 1);
@@ -247,7 +258,7 @@ CONTRACT(a_clear_under_a_new_identity_resets_first)
     executor_change_identity(executor);
     struct report report = clear(executor, "product", TOKEN + 1, 0);
     assert_int_equal(report.state.base, TOKEN + 1);
-    assert_int_equal(report.state.clears, 2);
+    assert_int_equal(report.state.clears, report.state.last.epoch + 1);
     assert_int_equal(report.state.last.sequence, 2);
     assert_int_equal(report.product.generation, TOKEN + 1);
     assert_int_equal(report.user.generation, 0);
@@ -291,6 +302,7 @@ int contract_test_log(void)
         CONTRACT_TEST(a_clear_of_everything_changes_the_base_and_opens_every_window),
         CONTRACT_TEST(the_window_of_a_clear_ends),
         CONTRACT_TEST(a_sync_under_a_new_identity_is_refused_even_after_an_append),
+        CONTRACT_TEST(a_read_names_the_same_primaries_as_a_sync),
         CONTRACT_TEST(a_repair_resets_unless_every_clear_is_vouched_for),
         CONTRACT_TEST(a_vouched_repair_keeps_the_generations_in_a_new_epoch),
         CONTRACT_TEST(a_clear_under_a_new_identity_resets_first),

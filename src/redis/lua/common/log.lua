@@ -28,6 +28,7 @@ end
 
 local function begin_epoch(state, identity)
   state.epoch, state.sequence, state.identity = math.max(now_us, state.epoch + 1), 0, identity
+  state.clears = math.max(state.clears, state.epoch)
   redis.call('UNLINK', LOG)
   must(add_record(state, 'S'))
   save_state(state)
