@@ -48,8 +48,9 @@ static void lease_answered(struct core *core, struct shared_op *op)
         return;
     }
     flight->leased = op->status == SHARED_OK;
-    if (flight->leased && flight->entry.window_ms > 0)
-        flight->window_end_ms = time_add(core->now_ms, flight->entry.window_ms);
+    int64_t window_ms = cache_bound_window_ms(flight->cache, flight->entry.window_ms);
+    if (flight->leased && window_ms > 0)
+        flight->window_end_ms = time_add(core->now_ms, window_ms);
     flight_queue(flight);
 }
 

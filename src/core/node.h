@@ -92,6 +92,12 @@ static inline int64_t core_knows_windows_ms(const struct cache *cache)
     return deaf_ms ? deaf_ms + cache->config->origin->double_delete_ms : 0;
 }
 
+/* A window that Redis reports is too long if its clock was set back, or was another server's. */
+static inline int64_t cache_bound_window_ms(const struct cache *cache, int64_t window_ms)
+{
+    return MIN(window_ms, cache->config->origin->double_delete_ms);
+}
+
 static inline bool cache_is_strict(const struct cache *cache)
 {
     return cache->config->consistency == CONSISTENCY_STRICT;

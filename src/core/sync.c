@@ -53,7 +53,7 @@ static void adopt_generations(struct core *core, const struct state_op *state)
         uint64_t generation = random_mix(state->base ^ random_mix(own->generation));
         uint64_t tag = random_mix(generation ^ cache->config->fingerprint);
         if (tag != cache->tag)
-            invalidate_cache(cache, own->window_ms);
+            invalidate_cache(cache, cache_bound_window_ms(cache, own->window_ms));
         cache->tag = tag;
     }
 }
