@@ -16,3 +16,5 @@ target_include_directories(contract PUBLIC .)
 target_link_libraries(contract PUBLIC seawall_layers PkgConfig::CMOCKA)
 add_executable(redis_contract contract/redis_executor.c)
 target_link_libraries(redis_contract PRIVATE contract)
+
+add_subdirectory(sim)

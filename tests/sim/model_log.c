@@ -1,0 +1,179 @@
+/* The model's change log, and the state beside it. */
+#include "sim/model.h"
+
+void model_log_evict(struct model *model)
+{
+    VECTOR_EACH(kept, &model->records, struct model_record)
+        blob_release(kept->name);
+    buffer_free(&model->records);
+}
+
+static void drop_generations(struct model *model)
+{
+    VECTOR_EACH(own, &model->generations, struct model_generation)
+        blob_release(own->cache);
+    buffer_free(&model->generations);
+}
+
+void model_state_evict(struct model *model)
+{
+    drop_generations(model);
+    model->state = (struct model_state){0};
+}
+
+void model_log_copy(struct model *to, const struct model *from)
+{
+    model_log_evict(to);
+    drop_generations(to);
+    to->state = from->state;
+    VECTOR_EACH(kept, &from->records, const struct model_record) {
+        *VECTOR_ADD(&to->records, struct model_record) = *kept;
+        blob_retain(kept->name);
+    }
+    VECTOR_EACH(own, &from->generations, const struct model_generation) {
+        *VECTOR_ADD(&to->generations, struct model_generation) = *own;
+        blob_retain(own->cache);
+    }
+}
+
+/* ---- Writing ---- */
+
+static void append(struct model *model, struct log_record record)
+{
+    model->state.last.sequence++;
+    record.position = model->state.last;
+    *VECTOR_ADD(&model->records, struct model_record) =
+        (struct model_record){record, must(blob_copy(record.name))};
+    if (model->records.size > model->max_records * sizeof(struct model_record)) {
+        blob_release(((struct model_record *)(void *)model->records.data)->name);
+        buffer_consume(&model->records, sizeof(struct model_record));
+    }
+}
+
+static void begin_epoch(struct model *model, uint64_t token)
+{
+    /* Redis takes its clock in microseconds, for which the token stands in. */
+    uint64_t now_us = (uint64_t)model->now_ms * 1000 + token % 1000;
+    model->state.last = (struct log_position){MAX(now_us, model->state.last.epoch + 1), 0};
+    model->state.identity = model->identity;
+    model->state.clears = MAX(model->state.clears, model->state.last.epoch);
+    model_log_evict(model);
+    append(model, (struct log_record){.kind = RECORD_START, .name = TEXT("")});
+}
+
+static void reset(struct model *model, uint64_t token)
+{
+    drop_generations(model);
+    model->state.base = token;
+    model->state.window_end_ms = 0;
+    begin_epoch(model, token);
+}
+
+static void open_state(struct model *model, uint64_t token)
+{
+    if (model->state.last.epoch == 0 || model->records.size == 0)
+        reset(model, token);
+}
+
+void model_log_append_keys(struct model *model, const struct invalidate_op *op)
+{
+    open_state(model, op->token);
+    for (size_t i = 0; i < op->count; i++)
+        append(model, (struct log_record){.kind = RECORD_KEY,
+                                          .sender = op->sender,
+                                          .name = op->keys[i].key,
+                                          .window_ms = op->keys[i].window_ms});
+}
+
+/* ---- The state ---- */
+
+static struct model_generation *generation_of(struct model *model, struct text cache)
+{
+    VECTOR_EACH(own, &model->generations, struct model_generation) {
+        if (text_equal(blob_text(own->cache), cache))
+            return own;
+    }
+    struct model_generation *own = VECTOR_ADD(&model->generations, struct model_generation);
+    own->cache = must(blob_copy(cache));
+    return own;
+}
+
+static void report(struct model *model, struct state_op *op)
+{
+    op->last = model->state.last;
+    op->base = model->state.base;
+    op->clears = model->state.clears;
+    for (size_t i = 0; i < op->generation_count; i++) {
+        const struct model_generation *own = generation_of(model, op->generations[i].cache);
+        int64_t end_ms = MAX(own->window_end_ms, model->state.window_end_ms);
+        op->generations[i].generation = own->generation;
+        op->generations[i].window_ms = MAX(end_ms - model->now_ms, 0);
+    }
+}
+
+enum shared_status model_log_sync(struct model *model, struct state_op *op)
+{
+    open_state(model, op->token);
+    bool is_foreign = model->state.identity != model->identity;
+    if (is_foreign && !op->repair)
+        return SHARED_REFUSED;
+    if (is_foreign && op->vouched && model->state.clears >= op->vouched_clears)
+        begin_epoch(model, op->token);
+    else if (is_foreign)
+        reset(model, op->token);
+    report(model, op);
+    return SHARED_OK;
+}
+
+void model_log_clear(struct model *model, struct state_op *op)
+{
+    struct text cache = op->cache.size ? op->cache : TEXT("");
+    int64_t end_ms = model->now_ms + op->window_ms;
+    open_state(model, op->token);
+    if (model->state.identity != model->identity)
+        reset(model, op->token);
+    if (cache.size == 0) {
+        model->state.base = op->token;
+        model->state.window_end_ms = end_ms;
+    } else {
+        struct model_generation *own = generation_of(model, cache);
+        own->generation = op->token;
+        own->window_end_ms = end_ms;
+    }
+    model->state.clears++;
+    struct log_record record = {
+        .kind = RECORD_CLEAR, .sender = op->sender, .name = cache, .window_ms = op->window_ms};
+    append(model, record);
+    report(model, op);
+}
+
+/* ---- Reading ---- */
+
+static bool is_after(struct log_position a, struct log_position b)
+{
+    return a.epoch > b.epoch || (a.epoch == b.epoch && a.sequence > b.sequence);
+}
+
+void model_log_follow(const struct model *model, struct follow_op *op)
+{
+    size_t count = 0, name_bytes = 0;
+    VECTOR_EACH(kept, &model->records, const struct model_record) {
+        count += is_after(kept->record.position, op->after);
+        name_bytes += kept->name->size;
+    }
+    op->count = count;
+    if (count == 0)
+        return;
+
+    op->storage = must(blob_create(count * sizeof(struct log_record) + name_bytes));
+    struct log_record *record = (void *)op->storage->data;
+    char *names = (char *)(record + count);
+    op->records = record;
+    VECTOR_EACH(kept, &model->records, const struct model_record) {
+        if (!is_after(kept->record.position, op->after))
+            continue;
+        *record = kept->record;
+        record++->name = (struct text){names, kept->name->size};
+        names = mempcpy(names, kept->name->data, kept->name->size);
+    }
+}
