@@ -61,10 +61,6 @@ class Server(Process):
         finally:
             self.client.connection_pool.release(connection)
 
-    @property
-    def is_primary(self):
-        return self.client.info("replication")["role"] == "master"
-
     def await_copy_of(self, primary):
         """Waits until this replica has everything that `primary` has now."""
         offset = primary.client.info("replication")["master_repl_offset"]
@@ -99,14 +95,18 @@ class Sentinels:
     def fail_over(self):
         """Has the first Sentinel promote the replica, whether or not the primary is alive."""
 
+        def ask(what):
+            return self.sentinels[0].call("SENTINEL", what, "shop")
+
         def has_begun():
             try:
-                return self.sentinels[0].call("SENTINEL", "FAILOVER", "shop")
+                return ask("FAILOVER")
             except redis.ResponseError as error:
                 return str(error).startswith("INPROG")
 
         wait_until(has_begun, "the Sentinel to find the replica")
-        wait_until(lambda: self.replica.is_primary, "the replica's promotion", timeout=60)
+        promoted = [b"127.0.0.1", b"%d" % self.replica.port]
+        wait_until(lambda: ask("GET-MASTER-ADDR-BY-NAME") == promoted, "the promotion", timeout=60)
         self.primary, self.replica = self.replica, self.primary
 
 
