@@ -66,6 +66,15 @@ add_executable(seawall_program src/cli/main.c)
 set_target_properties(seawall_program PROPERTIES OUTPUT_NAME seawall)
 target_link_libraries(seawall_program PRIVATE seawall_layers)
 
+file(GLOB library_sources CONFIGURE_DEPENDS src/engine/library*.c)
+add_library(seawall SHARED ${library_sources})
+target_include_directories(seawall PUBLIC include)
+target_link_libraries(seawall PRIVATE seawall_layers)
+set_target_properties(seawall PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+add_executable(example_loader examples/loader.c)
+target_link_libraries(example_loader PRIVATE seawall)
+
 if(SEAWALL_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -18,3 +18,4 @@ add_executable(redis_contract contract/redis_executor.c)
 target_link_libraries(redis_contract PRIVATE contract)
 
 add_subdirectory(sim)
+target_link_libraries(engine_library PRIVATE seawall)

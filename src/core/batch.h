@@ -54,8 +54,16 @@ struct batch {
     enum batch_status status;
     struct error error;     /* unless BATCH_DONE */
     int64_t retry_after_ms; /* with BATCH_UNREACHABLE: the origin has asked for this long a rest */
+    bool all_failed;        /* with BATCH_DONE: the breaker takes it for a query that was refused */
     bool from_replica;
     bool described; /* the two below are set, whatever the status */
     enum param_type types[CONFIG_MAX_PARAMS];
     size_t max_keys; /* how many keys one query of this cache can take */
 };
+
+/* One key may have spoilt a query for its neighbours, so they try again in smaller ones. */
+static inline bool batch_is_split(const struct batch *batch)
+{
+    return batch->count > 1 && batch->described &&
+           (batch->status == BATCH_REJECTED || batch->status == BATCH_TIMED_OUT);
+}

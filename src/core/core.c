@@ -153,7 +153,11 @@ void core_run(struct core *core, int64_t now_ms, struct core_actions *actions)
 
 bool core_is_joining(const struct core *core)
 {
-    return core->in_fleet && core->caches[0] && core->sync.ended_round == 0;
+    CORE_EACH_CACHE(cache, core) {
+        if (cache->queue.is_describing || (core->in_fleet && core->sync.ended_round == 0))
+            return true;
+    }
+    return false;
 }
 
 bool core_is_delivering(const struct core *core)

@@ -60,7 +60,7 @@ bool core_is_retiring(const struct core *core);
 void core_await_readers(struct core *core);
 void core_free_retired(struct core *core);
 
-/* Whether the node has yet to make its first attempt to join its fleet. */
+/* Whether the node has yet to end its first attempts to join its fleet and read its schemas. */
 bool core_is_joining(const struct core *core);
 
 /* Whether invalidations are on their way to Redis, or the flag does not yet say what is left. */

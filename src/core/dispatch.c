@@ -4,7 +4,7 @@
 #include "core/query.h"
 
 enum {
-    FIRST_BATCH_KEYS = 32,
+    FIRST_BATCH_KEYS = 100,
     GATHER_MAX_MS = 5,
     MAX_REFRESHES = 16384,
     REFRESH_SHARE = 4, /* refreshes get one connection in this many */

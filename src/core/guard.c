@@ -199,7 +199,8 @@ void guard_observe(struct cache *cache, const struct batch *batch, const struct 
 {
     struct origin_guard *origin = &cache->queue.origin->guard;
     int64_t now_ms = cache->core->now_ms, sent_ms = first->sent_ms;
-    const char *cause = batch->error.message;
+    const char *cause =
+        batch->all_failed ? blob_text(batch->loads[0].value).data : batch->error.message;
     if (batch->retry_after_ms > 0) {
         int64_t until_ms = now_ms + MIN(batch->retry_after_ms, RETRY_AFTER_MAX_MS);
         if (breaker_force(&origin->breaker, cause, until_ms, now_ms))
@@ -211,10 +212,11 @@ void guard_observe(struct cache *cache, const struct batch *batch, const struct 
         return;
     }
 
-    bool rejected = batch->status == BATCH_REJECTED, timed_out = batch->status == BATCH_TIMED_OUT;
+    bool rejected = batch->status == BATCH_REJECTED || batch->all_failed;
+    bool timed_out = batch->status == BATCH_TIMED_OUT;
     bool is_slow = timed_out || now_ms - sent_ms >= cache->config->origin->breaker.slow_ms;
     bool is_repeat = false;
-    if (batch->count == 1 && (rejected || is_slow))
+    if (batch->count == 1 && batch->described && (rejected || is_slow))
         is_repeat = charge(first);
     else if (batch->count == 1)
         guard_pardon(cache->core, first->name.folded_hash);
@@ -228,9 +230,9 @@ void guard_observe(struct cache *cache, const struct batch *batch, const struct 
                      : is_slow ? "it is slow"
                                : NULL,
                      sent_ms);
-    /* A refused batch is split, and its parts will tell whether one key was the cause. */
-    if (batch->status == BATCH_DONE)
+    /* A batch that is split tells nothing yet: its parts will show whether one key is the cause. */
+    if (!rejected && !timed_out)
         tell_breaker(cache, &cache->guard.breaker, NULL, sent_ms);
-    else if (rejected && batch->count == 1 && (!is_repeat || cache->guard.breaker.is_open))
+    else if (rejected && !batch_is_split(batch) && (!is_repeat || cache->guard.breaker.is_open))
         tell_breaker(cache, &cache->guard.breaker, cause, sent_ms);
 }

@@ -82,8 +82,6 @@ static void adapt_batch_size(const struct query *query, int64_t elapsed_ms)
 static void finish_flights(struct query *query)
 {
     const struct batch *batch = &query->batch;
-    /* One key may have spoilt the query for its neighbours, so they try again in smaller ones. */
-    bool split = batch->count > 1 && batch->status != BATCH_UNREACHABLE;
     struct blob *cause = NULL;
     if (batch->status != BATCH_DONE) {
         query->cache->queue.origin->metrics.failed_queries++;
@@ -95,7 +93,7 @@ static void finish_flights(struct query *query)
         list_remove(&flight->link);
         if (batch->status == BATCH_DONE) {
             flight_loaded(flight, load);
-        } else if (split) {
+        } else if (batch_is_split(batch)) {
             flight->batch_limit = MAX(batch->count / SPLIT_PARTS, 1);
             flight_queue(flight);
         } else {

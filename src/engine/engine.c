@@ -18,7 +18,7 @@
 #include <sys/random.h>
 
 enum {
-    JOIN_WAIT_MS = 1000,    /* at start, for the first word from Redis */
+    JOIN_WAIT_MS = 1000,    /* at start, for the first word from Redis and the origins */
     DELIVER_WAIT_MS = 2000, /* at the end, for invalidations */
 };
 
