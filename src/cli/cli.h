@@ -14,6 +14,7 @@
 #define CLI_COMMANDS(X) \
     X(serve)            \
     X(demo)             \
+    X(warm)             \
     X(plan)             \
     X(reference)        \
     X(help)             \

@@ -1,0 +1,96 @@
+"""SW.RELOAD and SIGHUP."""
+
+import signal
+import threading
+
+import pytest
+import redis
+
+from support.process import wait_until
+
+PRODUCT = {"key": "product:{id}", "table": "product"}
+NAME = {"key": "name:{id}", "table": "product", "value": "name"}
+
+
+@pytest.fixture
+def node(sqlite, start_node):
+    sqlite.create_products(100)
+    return start_node(sqlite.config())
+
+
+def reload(node, config):
+    node.write_config(config)
+    return node.client.execute_command("SW.RELOAD")
+
+
+def test_a_reload_adds_a_cache_and_keeps_connections_and_entries(node, sqlite):
+    row, client_id = node.client.get("product:1"), node.client.client_id()
+    assert reload(node, sqlite.config({"product": PRODUCT, "name": NAME}, connections=2))
+    assert node.client.get("product:1") == row
+    assert node.metric("loads", cache="product") == 1
+    assert node.client.get("name:1") == b"product 1"
+    assert node.client.client_id() == client_id
+
+
+def test_sighup_reshapes_a_cache(node, sqlite):
+    node.client.get("product:1")
+    node.write_config(sqlite.config({"product": {**PRODUCT, "columns": ["id"]}}))
+    node.child.send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in node.log)
+    assert node.client.get("product:1") == b'{"id":1}'
+
+
+@pytest.mark.parametrize("extra, cache, cause", [
+    ("memroy: 1GB\n", NAME, "nearest is 'memory'"),
+    ("memory: 1GB\n", NAME, "memory needs a restart"),
+    ("", {"key": "name:{id}", "query": "SELECT {other}"}, "other"),
+])
+def test_a_bad_file_changes_nothing(node, sqlite, extra, cache, cause):
+    with pytest.raises(redis.ResponseError, match=f"nothing was reloaded.*{cause}"):
+        reload(node, extra + sqlite.config({"name": cache}))
+    assert node.client.get("product:1") == b'{"id":1,"name":"product 1"}'
+    with pytest.raises(redis.ResponseError, match="no cache"):
+        node.client.get("name:1")
+
+
+def test_a_new_password_applies_to_new_connections(node, sqlite):
+    reload(node, "password: fresh\n" + sqlite.config())
+    assert node.client.ping()
+    assert node.connect(password="fresh").ping()
+    with pytest.raises(redis.AuthenticationError):
+        node.connect().ping()
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("in_fleet", [False, True])
+def test_readers_get_whole_answers_through_reloads(sqlite, start_node, request, in_fleet):
+    sqlite.create_products(100)
+    head = f"redis: {request.getfixturevalue('redis_server').url}\n" if in_fleet else ""
+    shapes = [{**PRODUCT, "filter": "trusted", "pin": ["product:1", "hot"]},
+              {**PRODUCT, "value": "name"}]
+    node = start_node(head + sqlite.config({"product": shapes[0]}))
+    stop, wrong = threading.Event(), []
+
+    def read():
+        client = node.connect()
+        try:
+            while not stop.is_set():
+                for n, value in enumerate(client.mget(f"product:{n}" for n in range(1, 400)), 1):
+                    right = (b"product %d" % n, b'{"id":%d,"name":"product %d"}' % (n, n))
+                    assert value in right if n <= 100 else value is None
+                client.delete("product:1")
+        except Exception as error:
+            wrong.append(error)
+
+    readers = [threading.Thread(target=read) for _ in range(3)]
+    for reader in readers:
+        reader.start()
+    try:
+        for turn in range(1, 41):
+            assert reload(node, head + sqlite.config({"product": shapes[turn // 2 % 2]}))
+            assert node.client.get("product:7").startswith(b"p" if turn // 2 % 2 else b"{")
+    finally:
+        stop.set()
+        for reader in readers:
+            reader.join()
+    assert not wrong
