@@ -14,8 +14,8 @@ static const struct {
     const void *variant;
 } kinds[] = {
     [ORIGIN_SQLITE] = {&sql_kind, &sqlite_driver},
-    [ORIGIN_POSTGRES] = {&sql_kind, &sqlite_driver},
-    [ORIGIN_MYSQL] = {&sql_kind, &sqlite_driver},
+    [ORIGIN_POSTGRES] = {&sql_kind, &postgres_driver},
+    [ORIGIN_MYSQL] = {&sql_kind, &mysql_driver},
     [ORIGIN_LOADER] = {&loader_kind, NULL},
 };
 

@@ -45,6 +45,7 @@ enum sql_step {
 
 struct sql_driver {
     struct sql_syntax syntax;
+    bool has_unsigned; /* an integer may be above INT64_MAX */
 
     /* Checks the URL's options, with no I/O. */
     bool (*check_url)(const struct url *url, struct error *error);
@@ -83,6 +84,7 @@ struct sql_driver {
 
     /* Catalog queries; schema.c says what they take and give. */
     const char *tables_query, *columns_query, *indexes_query;
+    bool columns_query_repeats; /* it takes its parameters twice */
 };
 
 extern const struct sql_driver sqlite_driver, postgres_driver, mysql_driver;

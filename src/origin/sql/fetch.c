@@ -81,20 +81,21 @@ static void write_row(const struct sql_plan *plan, struct sql_session *session,
                       struct wanted *wanted)
 {
     struct buffer *out = &wanted->value;
-    bool is_many = plan->cache->rows == ROWS_MANY;
-    if (is_many)
-        buffer_append_byte(out, wanted->rows == 1 ? '[' : ',');
-    for (size_t i = plan->first_column; i < plan->first_column + plan->column_count; i++) {
-        struct sql_value value = sql_session_value(session, i, &plan->shape.columns[i]);
-        if (plan->labels)
-            buffer_append(out, plan->labels[i]);
-        if (plan->labels || is_many)
-            sql_value_write_json(out, value);
-        else if (!(wanted->is_null = value.type == SQL_NULL))
-            sql_value_write_bytes(out, value);
+    const struct sql_column *columns = plan->shape.columns;
+    if (plan->cache->value) {
+        size_t index = plan->value_column;
+        struct sql_value value = sql_session_value(session, index, &columns[index]);
+        wanted->is_null = value.type == SQL_NULL;
+        sql_value_write_bytes(out, value);
+        return;
     }
-    if (plan->labels)
-        buffer_append_byte(out, '}');
+    if (plan->cache->rows == ROWS_MANY)
+        buffer_append_byte(out, wanted->rows == 1 ? '[' : ',');
+    for (size_t i = 0; i < plan->column_count; i++) {
+        buffer_append(out, plan->labels[i]);
+        sql_value_write_json(out, sql_session_value(session, i, &columns[i]));
+    }
+    buffer_append_byte(out, '}');
 }
 
 static void add_row(struct fetch *fetch, struct sql_session *session, struct wanted *wanted)
@@ -212,6 +213,9 @@ static bool admit(const struct sql_plan *plan, struct load *load, struct key_par
     for (const struct sql_slot *slot = plan->slots; slot < plan->slots + plan->query.slot_count;
          slot++) {
         const char *need = sql_value_check_spelling(slot->type, key->values[slot->param]);
+        if (!need && slot->type == SQL_INTEGER && !plan->driver->has_unsigned &&
+            !text_to_integer(key->values[slot->param], &(int64_t){0}))
+            need = "a signed 64-bit integer";
         if (need) {
             origin_refuse(load, LOAD_INVALID, "{%s} in %s must be %s",
                           cache->params[slot->param].name, cache->key, need);

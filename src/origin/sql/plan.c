@@ -60,14 +60,17 @@ static void write_table_order(struct buffer *out, const struct sql_plan *plan)
         write_column(out, plan, i ? ", " : " ORDER BY ", index->columns[i]);
 }
 
-void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan, const char *keys,
+void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan,
+                         void (*write_keys)(struct buffer *out, const struct sql_plan *plan),
                          const char *join)
 {
     write_table_columns(out, plan);
-    buffer_printf(out, ", k.n FROM %s %s %s t", keys, join, plan->table.quoted);
+    buffer_append(out, TEXT(", k.seawall_n FROM "));
+    write_keys(out, plan);
+    buffer_printf(out, " %s %s t", join, plan->table.quoted);
     for (size_t i = 0; i < plan->cache->param_count; i++) {
         write_column(out, plan, i ? " AND " : " ON ", plan->key_columns[i]->name);
-        buffer_printf(out, " = k.p%zu", i);
+        buffer_printf(out, " = k.seawall_p%zu", i);
     }
     write_table_order(out, plan);
 }
@@ -136,6 +139,19 @@ static bool describe_plain(struct sql_session *session, struct sql_plan *plan)
     return (plan->plain = keep(session, plan, &text));
 }
 
+static bool find_value_column(struct sql_session *session, struct sql_plan *plan)
+{
+    const char *name = plan->cache->value;
+    bool found = false;
+    for (size_t i = 0; i < plan->column_count; i++) {
+        if ((found ? strcmp : strcasecmp)(plan->shape.columns[i].name, name) == 0) {
+            plan->value_column = i;
+            found = true;
+        }
+    }
+    return found || sql_fail(session, SQL_REFUSED, NULL, "the query has no column '%s'", name);
+}
+
 static bool choose_columns(struct sql_session *session, struct sql_plan *plan)
 {
     const struct cache_config *cache = plan->cache;
@@ -143,16 +159,8 @@ static bool choose_columns(struct sql_session *session, struct sql_plan *plan)
     plan->column_count = plan->shape.count - (cache->table ? cache->param_count : 0);
     if (plan->column_count == 0)
         return sql_fail(session, SQL_REFUSED, NULL, "the query gives no columns");
-    if (cache->value) {
-        plan->first_column = plan->column_count;
-        for (size_t i = 0; i < plan->column_count; i++)
-            if ((plan->first_column < i ? strcmp : strcasecmp)(columns[i].name, cache->value) == 0)
-                plan->first_column = i;
-        bool found = plan->first_column < plan->column_count;
-        plan->column_count = 1;
-        return found ||
-               sql_fail(session, SQL_REFUSED, NULL, "the query has no column '%s'", cache->value);
-    }
+    if (cache->value)
+        return find_value_column(session, plan);
     if (!(plan->labels = arena_allocate(&plan->arena, plan->column_count, sizeof *plan->labels)))
         return sql_fail_memory(session);
     for (size_t i = 0; i < plan->column_count; i++) {

@@ -32,8 +32,9 @@ struct sql_plan {
 
     const char *plain; /* the statement for one key */
     struct sql_shape shape;
-    size_t first_column, column_count; /* those that make the value */
-    struct text *labels;               /* what precedes each in JSON, such as `,"name":` */
+    size_t column_count; /* without a table's own key */
+    size_t value_column; /* for the option `value` */
+    struct text *labels; /* what precedes each in JSON, such as `,"name":` */
 
     const struct sql_form *form; /* or NULL */
     size_t max_keys;
@@ -51,10 +52,11 @@ const struct sql_table_column *sql_plan_find_column(struct sql_session *session,
                                                     const char *name);
 
 /*
- * Writes a table cache's batch as a join with `keys`, which names a relation `k` with the columns
- * n, p0, p1 and so on.
+ * Writes a table cache's batch as a join with what `write_keys` writes: a relation `k` with the
+ * columns seawall_n, seawall_p0, seawall_p1 and so on.
  */
-void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan, const char *keys,
+void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan,
+                         void (*write_keys)(struct buffer *out, const struct sql_plan *plan),
                          const char *join);
 
 /* A driver's `learn_slots`, where the type must come from what a placeholder is compared with. */

@@ -91,8 +91,12 @@ bool sql_table_read(struct sql_session *session, const char *name, struct sql_ta
     *table = (struct sql_table){.quoted = arena_copy(arena, buffer_text(&quoted))};
 
     struct reading reading = {arena, table, .next_column = &table->columns};
-    struct sql_value params[] = {{SQL_TEXT, buffer_text(&schema)}, {SQL_TEXT, buffer_text(&own)}};
-    struct sql_run columns = {driver->columns_query, params, 2, NULL, visit_column, &reading};
+    struct sql_value first = {SQL_TEXT, buffer_text(&schema)},
+                     second = {SQL_TEXT, buffer_text(&own)};
+    struct sql_value params[] = {first, second, first, second};
+    struct sql_run columns = {
+        driver->columns_query, params,  driver->columns_query_repeats ? 4 : 2, NULL,
+        visit_column,          &reading};
     struct sql_run indexes = {driver->indexes_query, params, 2, NULL, visit_index, &reading};
     bool done = ((table->quoted && !schema.failed && !own.failed && !quoted.failed) ||
                  sql_fail_memory(session)) &&

@@ -33,7 +33,7 @@ static struct text truth(struct text text)
 /* Where the space between a date and a time is, or 0 if the text has no such form. */
 static size_t find_time(struct text text)
 {
-    for (size_t i = 4; i < MIN(text.size, 8); i++)
+    for (size_t i = 4; i < MIN(text.size, 9); i++)
         if (begins_as((struct text){text.data + i, text.size - i}, "-99-99 99:99"))
             return i + 6;
     return 0;
@@ -123,6 +123,20 @@ static bool has_any(struct text text, const char *bytes)
     return false;
 }
 
+/* Whether `text` is `form` and perhaps a fraction of a second, with no zero at its end. */
+static bool ends_as_time(struct text text, const char *form)
+{
+    if (!begins_as(text, form))
+        return false;
+    struct text rest = {text.data + strlen(form), text.size - strlen(form)};
+    if (rest.size == 0)
+        return true;
+    char fraction[] = ".999999";
+    fraction[MIN(rest.size, sizeof fraction - 1)] = '\0';
+    return rest.size > 1 && rest.size < sizeof fraction && begins_as(rest, fraction) &&
+           rest.data[rest.size - 1] != '0';
+}
+
 const char *sql_value_check_spelling(enum sql_type type, struct text text)
 {
     bool is_number = json_spells_number(text) && !text_equal(text, TEXT("-0"));
@@ -135,6 +149,15 @@ const char *sql_value_check_spelling(enum sql_type type, struct text text)
         return text_equal(text, truth(text)) ? NULL : "true or false";
     case SQL_DATE:
         return text.size == 10 && begins_as(text, "9999-99-99") ? NULL : "a date, as YYYY-MM-DD";
+    case SQL_DATETIME:
+        return ends_as_time(text, "9999-99-99T99:99:99") ? NULL : "a time, as YYYY-MM-DDThh:mm:ss";
+    case SQL_INSTANT:
+        return text.size > 0 && text.data[--text.size] == 'Z' &&
+                       ends_as_time(text, "9999-99-99T99:99:99")
+                   ? NULL
+                   : "a time in UTC, as YYYY-MM-DDThh:mm:ssZ";
+    case SQL_TIME:
+        return ends_as_time(text, "99:99:99") ? NULL : "a time of day, as hh:mm:ss";
     default:
         return NULL;
     }

@@ -14,6 +14,7 @@ enum sql_type {
     SQL_BINARY,
     SQL_JSON,
     SQL_DATE,
+    SQL_TIME,
     SQL_DATETIME, /* with a space or a T before the time, then perhaps a zone */
     SQL_INSTANT,  /* a date and time in UTC that does not say so */
 };
