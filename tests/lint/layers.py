@@ -41,16 +41,17 @@ def symbols(build: Path, source: Path, which: str) -> set[str]:
 
 
 def impure_calls(build: Path) -> Iterator[str]:
-    """Follows the pure layers' calls into those below, which may not do I/O for them either."""
+    """Follows calls into base. Of config, the core may use anything but the loading."""
     usable = LAYERS[:LAYERS.index(PURE_LAYERS[-1]) + 1]
     sources = [path for name in usable for path in (SOURCES / name).rglob("*.c")]
     homes = {name: path for path in sources for name in symbols(build, path, "--defined-only")}
+    del homes["config_load"]
     reached = [path for path in sources if path.relative_to(SOURCES).parts[0] in PURE_LAYERS]
     for path in reached:
         for name in sorted(symbols(build, path, "--undefined-only")):
             if name not in homes and not PURE_CALLS.fullmatch(name):
                 yield f"{path}: calls {name}, but this layer does no I/O and reads no clock"
-            elif name in homes and homes[name] not in reached:
+            elif name in homes and homes[name].parent.name == "base" and homes[name] not in reached:
                 reached.append(homes[name])
 
 
