@@ -9,6 +9,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE seawall_layers PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_compile_definitions(config_examples PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 # The contract of core/shared.h. Link it with an executor. pytest runs redis_contract.
 add_library(contract OBJECT contract/contract.c contract/entries.c contract/log.c)

@@ -2,7 +2,6 @@
 #include "unit/config/load.h"
 
 #include <glob.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,10 +38,9 @@ static size_t load_examples(const char *path)
 
 TEST(every_configuration_in_the_manual_loads)
 {
-    char source[] = __FILE__;
-    assert_int_equal(chdir(dirname(source)), 0);
+    assert_int_equal(chdir(SOURCE_FOLDER), 0);
     glob_t pages;
-    assert_int_equal(glob("../../../{.,docs}/*.md", GLOB_BRACE, NULL, &pages), 0);
+    assert_int_equal(glob("{.,docs}/*.md", GLOB_BRACE, NULL, &pages), 0);
     size_t count = 0;
     for (size_t i = 0; i < pages.gl_pathc; i++)
         count += load_examples(pages.gl_pathv[i]);
