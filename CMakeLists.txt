@@ -75,6 +75,8 @@ set_target_properties(seawall PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_executable(example_loader examples/loader.c)
 target_link_libraries(example_loader PRIVATE seawall)
 
+add_subdirectory(bench)
+
 if(SEAWALL_TESTS)
   enable_testing()
   add_subdirectory(tests)

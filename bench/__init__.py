@@ -1,0 +1,1 @@
+"""Seawall's benchmarks. docs/performance.md gives the method."""

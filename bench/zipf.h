@@ -1,0 +1,7 @@
+/* Draws keys by Zipf rank. Ranks are shuffled, so hot keys are not neighbours. */
+#pragma once
+
+#include <stddef.h>
+
+/* `count` keys from 0 to `keys` - 1, the same in every run. NULL without memory. */
+int *zipf_draw(int keys, double skew, size_t count);
