@@ -84,18 +84,29 @@ static bool grow(sw_value *value, size_t size)
     return true;
 }
 
-static inline sw_status take(sw_value *value, const struct answer *answer, sw_error *error)
+static sw_status take_nothing(sw_value *value, struct answer answer, sw_error *error)
 {
-    if (answer->status == ANSWER_OK && answer->value.size >= value->capacity &&
-        !grow(value, answer->value.size))
-        answer = &no_memory;
-    value->size = answer->status == ANSWER_OK ? answer->value.size : 0;
+    value->size = 0;
     if (value->data)
-        *(char *)mempcpy(value->data, answer->value.data, value->size) = '\0';
+        value->data[0] = '\0';
+    return value->status = status_of(&answer, error);
+}
+
+/* No call is given the answer's address, so that a hit can keep it in registers. */
+static ALWAYS_INLINE sw_status take(sw_value *value, const struct answer *answer, sw_error *error)
+{
     value->source = (sw_source)answer->source;
     value->stale = answer->stale;
     value->age_ms = answer->age_ms;
-    return value->status = status_of(answer, error);
+    if (answer->status != ANSWER_OK)
+        return take_nothing(
+            value, (struct answer){.status = answer->status, .value = answer->value}, error);
+    if (answer->value.size >= value->capacity && !grow(value, answer->value.size))
+        return take_nothing(value, no_memory, error);
+    value->size = answer->value.size;
+    value->data[value->size] = '\0';
+    memcpy(value->data, answer->value.data, answer->value.size);
+    return value->status = SW_OK;
 }
 
 void sw_value_free(sw_value *value)
