@@ -123,6 +123,8 @@ static void inspect_servers(struct inspection *inspection)
 
 void redis_inspect(const struct config *config, bool offline, const struct log *findings)
 {
+    if (config->redis.hosts.count == 0)
+        return;
     struct inspection inspection = {.findings = findings};
     struct log log = {note_trouble, &inspection};
     struct error error;
