@@ -7,11 +7,13 @@ import sys
 from pathlib import Path
 from typing import Callable
 
-from . import hit_ratio, hits, library, overhead
+from . import fleet, hit_ratio, hits, library, overhead
 from .harness import ROOT, BenchError, Options, Table, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], Table]] = {
     "hits": hits.run,
+    "fleet_hits": fleet.run_hits,
+    "fleet_delays": fleet.run_delays,
     "library": library.run,
     "overhead": overhead.run,
     "hit_ratio": hit_ratio.run,
