@@ -18,34 +18,38 @@
     X(undelivered_invalidations, GAUGE, "Invalidations that Redis has yet to take.")             \
     X(doubts, COUNTER, "Times that it cleared the fleet's caches for invalidations that it lost.")
 
-#define CACHE_METRICS(X)                                                                    \
-    X(memory_hits, COUNTER, "Reads answered from memory.")                                  \
-    X(misses, COUNTER, "Reads that had to wait for a fetch.")                               \
-    X(redis_hits, COUNTER, "Misses answered from Redis.")                                   \
-    X(lease_waits, COUNTER, "Fetches that waited for another node's load.")                 \
-    X(refused_fills, COUNTER, "Loads that Redis refused to keep, as their lease was gone.") \
-    X(stale_answers, COUNTER, "Reads answered with a stale value while the origin failed.") \
-    X(fallback_answers, COUNTER, "Reads answered with the fallback.")                       \
-    X(loads, COUNTER, "Keys sent to the origin.")                                           \
-    X(absent_loads, COUNTER, "Loads that found no row.")                                    \
-    X(refreshes, COUNTER, "Background reloads begun.")                                      \
-    X(invalidations, COUNTER, "Keys invalidated on this node.")                             \
-    X(clears, COUNTER, "Times that the whole cache was invalidated on this node.")          \
-    X(overtaken_flights, COUNTER, "Fetches that an invalidation voided.")                   \
-    X(suspects, COUNTER,                                                                    \
-      "Keys that the filter had not seen and let by, or absent ones before it was built.")  \
-    X(floods, COUNTER, "Times that suspects have come faster than 100 a second.")           \
-    X(filter_answers, COUNTER, "Reads that the filter answered nil.")                       \
-    X(filter_builds, COUNTER, "Filters built, or taken from another node.")                 \
-    X(filter_queries, COUNTER, "Pages of keys scanned for the filter.")                     \
-    X(filter_keys, GAUGE, "About how many keys the filter has.")                            \
-    X(filter_bytes, GAUGE, "Size of the filter.")                                           \
-    X(filter_complete, GAUGE, "1 if the filter may answer nil in a flood.")                 \
-    X(cache_breaker_open, GAUGE, "1 while the origin refuses this cache's queries.")        \
-    X(pinned_keys, GAUGE, "Keys that are pinned.")                                          \
-    X(warmed_keys, COUNTER, "Keys fetched to warm the cache.")                              \
-    X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                               \
-    X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                           \
+#define CACHE_METRICS(X)                                                                         \
+    X(memory_hits, COUNTER, "Reads answered from memory.")                                       \
+    X(misses, COUNTER, "Reads that had to wait for a fetch.")                                    \
+    X(redis_hits, COUNTER, "Misses answered from Redis.")                                        \
+    X(lease_waits, COUNTER, "Fetches that waited for another node's load.")                      \
+    X(refused_fills, COUNTER, "Loads that Redis refused to keep, as their lease was gone.")      \
+    X(stale_answers, COUNTER, "Reads answered with a stale value while the origin failed.")      \
+    X(fallback_answers, COUNTER, "Reads answered with the fallback.")                            \
+    X(loads, COUNTER, "Keys sent to the origin.")                                                \
+    X(absent_loads, COUNTER, "Loads that found no row.")                                         \
+    X(refreshes, COUNTER, "Background reloads begun.")                                           \
+    X(invalidations, COUNTER, "Keys invalidated on this node.")                                  \
+    X(clears, COUNTER, "Times that the whole cache was invalidated on this node.")               \
+    X(feed_invalidations, COUNTER, "Keys that this node's feed invalidated.")                    \
+    X(feed_clears, COUNTER, "Times that this node's feed cleared the cache.")                    \
+    X(feed_lag_ms, GAUGE, "Time since the moment up to which the feed is known to be complete.") \
+    X(feed_confirmed, GAUGE, "1 if a feed covers the cache and lags less than max_unconfirmed.") \
+    X(overtaken_flights, COUNTER, "Fetches that an invalidation voided.")                        \
+    X(suspects, COUNTER,                                                                         \
+      "Keys that the filter had not seen and let by, or absent ones before it was built.")       \
+    X(floods, COUNTER, "Times that suspects have come faster than 100 a second.")                \
+    X(filter_answers, COUNTER, "Reads that the filter answered nil.")                            \
+    X(filter_builds, COUNTER, "Filters built, or taken from another node.")                      \
+    X(filter_queries, COUNTER, "Pages of keys scanned for the filter.")                          \
+    X(filter_keys, GAUGE, "About how many keys the filter has.")                                 \
+    X(filter_bytes, GAUGE, "Size of the filter.")                                                \
+    X(filter_complete, GAUGE, "1 if the filter may answer nil in a flood.")                      \
+    X(cache_breaker_open, GAUGE, "1 while the origin refuses this cache's queries.")             \
+    X(pinned_keys, GAUGE, "Keys that are pinned.")                                               \
+    X(warmed_keys, COUNTER, "Keys fetched to warm the cache.")                                   \
+    X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                                    \
+    X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                                \
     X(unavailable_reads, COUNTER, "Requests answered UNAVAILABLE.")
 
 #define ORIGIN_METRICS(X)                                                                      \
@@ -55,6 +59,9 @@
     X(breaker_open, GAUGE, "1 while the origin's breaker is open.")                            \
     X(breaker_openings, COUNTER, "Times that its breaker, or one of its caches', has opened.") \
     X(concurrency_limit, GAUGE, "The working limit on queries in flight.")                     \
+    X(feed_leader, GAUGE, "1 while this node reads the origin's feed for the fleet.")          \
+    X(feed_gaps, COUNTER, "Times that the feed began here with no position to resume at.")     \
+    X(feed_failures, COUNTER, "Times that the feed lost the database, or could not reach it.") \
     X(running_queries, GAUGE, "Queries in flight.")                                            \
     X(queued_keys, GAUGE, "Keys that wait for a query.")
 

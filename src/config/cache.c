@@ -152,7 +152,8 @@ bool cache_finish(struct loader *loader, const struct node *map, void *target)
         return REFUSE(loader, node_line(map, name), "%s cannot go with consistency: strict", name);
     }
     cache->absent_ttl_ms = MIN(cache->absent_ttl_ms, cache->ttl_ms);
-    return take_fingerprint(loader, cache) && filter_finish(loader, map, cache);
+    return take_fingerprint(loader, cache) && watch_finish(loader, map, cache) &&
+           filter_finish(loader, map, cache);
 }
 
 const struct option_type cache_origin_type = {"name", read_origin};

@@ -73,6 +73,7 @@ bool change_keeps_cache(const struct cache_config *running, const struct cache_c
     bool keeps = same_string(running->name, next->name) &&
                  same_string(running->origin->name, next->origin->name) &&
                  running->fingerprint == next->fingerprint &&
+                 running->watch.fingerprint == next->watch.fingerprint &&
                  running->consistency == next->consistency && running->ttl_ms <= next->ttl_ms &&
                  running->absent_ttl_ms <= next->absent_ttl_ms &&
                  running->stale_if_error_ms >= next->stale_if_error_ms &&
@@ -81,4 +82,35 @@ bool change_keeps_cache(const struct cache_config *running, const struct cache_c
     for (size_t i = 0; keeps && i < running->param_count; i++)
         keeps = keeps_keys(&running->params[i], &next->params[i]);
     return keeps;
+}
+
+static size_t count_fed(const struct config *config, const struct origin_config *origin,
+                        uint64_t *sum)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < config->cache_count; i++) {
+        if (config->caches[i].origin == origin && config->caches[i].watch.count) {
+            *sum += config->caches[i].watch.fingerprint ^
+                    (uint64_t)config->caches[i].max_unconfirmed_ms;
+            count++;
+        }
+    }
+    return count;
+}
+
+bool change_keeps_feed(const struct config *running, const struct origin_config *origin,
+                       const struct config *next)
+{
+    for (size_t i = 0; i < next->origin_count; i++) {
+        const struct origin_config *other = &next->origins[i];
+        uint64_t sum = 0, next_sum = 0;
+        if (other->feed.id == origin->feed.id)
+            return same_string(other->name, origin->name) && same_url(&other->url, &origin->url) &&
+                   same_url(&other->feed.url, &origin->feed.url) &&
+                   other->timeout_ms == origin->timeout_ms &&
+                   other->feed.window_ms == origin->feed.window_ms &&
+                   count_fed(running, origin, &sum) == count_fed(next, other, &next_sum) &&
+                   sum == next_sum;
+    }
+    return false;
 }

@@ -9,3 +9,7 @@ bool change_is_allowed(const struct config *running, const struct config *next,
 
 /* Whether all that a node holds for the running cache is still right for the next. */
 bool change_keeps_cache(const struct cache_config *running, const struct cache_config *next);
+
+/* Whether the next has the feed of this running origin, just as it is. */
+bool change_keeps_feed(const struct config *running, const struct origin_config *origin,
+                       const struct config *next);

@@ -12,6 +12,7 @@ enum {
 struct owned_config {
     struct config config;
     struct arena arena;
+    _Atomic size_t other_owners;
 };
 
 static bool read_file(struct loader *loader, const char *path, struct buffer *contents)
@@ -91,11 +92,19 @@ struct config *config_load(const struct config_source *source, struct error *err
     return NULL;
 }
 
+struct config *config_retain(struct config *config)
+{
+    CONTAINER_OF(config, struct owned_config, config)->other_owners++;
+    return config;
+}
+
 void config_free(struct config *config)
 {
     if (!config)
         return;
     struct owned_config *owned = CONTAINER_OF(config, struct owned_config, config);
+    if (owned->other_owners-- > 0)
+        return;
     arena_free(&owned->arena);
     free(owned);
 }

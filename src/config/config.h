@@ -54,6 +54,15 @@ struct breaker_config {
     int64_t min_queries, slow_ms, pause_ms;
 };
 
+struct feed_config {
+    bool enabled;
+    struct url url; /* for the stream: the origin's own, unless `feed` gives one */
+    uint64_t id;    /* the same on every node that has this database; 0 without a feed */
+    /* Of its invalidations. They follow the commit, so only a replica can still have the old row.
+     */
+    int64_t window_ms;
+};
+
 struct origin_config {
     const char *name;
     int line;
@@ -64,6 +73,7 @@ struct origin_config {
     struct breaker_config breaker;
     int64_t timeout_ms;
     int64_t double_delete_ms;
+    struct feed_config feed;
 };
 
 enum param_type {
@@ -123,6 +133,25 @@ struct filter_config {
     const struct cache_config *source;
 };
 
+/* How changes of one table reach a cache: as keys, as arguments of a lookup, or as a clear. */
+struct watch_config {
+    const char *table;
+    struct strings key; /* its column for each placeholder of the cache, or of `lookup` */
+    struct strings
+        columns; /* if there are any, an update counts only if it changes one, or `key` */
+    const char *keys;
+    /* `keys` as the `query` of a cache whose placeholders are the table's columns; or NULL. */
+    const struct cache_config *lookup;
+    bool clear;
+};
+
+struct watches {
+    struct watch_config *items; /* the cache's own table included; none if no feed serves it */
+    size_t count;
+    bool is_off;
+    uint64_t fingerprint; /* of the cache and these; 0 for none */
+};
+
 struct cache_config {
     const char *name;
     int line;
@@ -151,6 +180,7 @@ struct cache_config {
     enum consistency consistency;
     struct filter_config filter;
     struct pin_config pin;
+    struct watches watch;
     const struct cache_config *lists; /* of a filter's source: the cache whose keys it lists */
     double rate;
     bool sensitive;
@@ -191,4 +221,7 @@ struct config_source {
 
 /* Returns NULL with an error that begins FILE:LINE. */
 struct config *config_load(const struct config_source *source, struct error *error);
+
+/* One more owner, on any thread. Each calls config_free. */
+struct config *config_retain(struct config *config);
 void config_free(struct config *config);

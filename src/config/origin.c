@@ -1,4 +1,5 @@
 /* An origin's URL: which kind of origin it names, and which database. */
+#include "base/hash.h"
 #include "config/address.h"
 #include "config/schema.h"
 #include "config/url.h"
@@ -72,6 +73,25 @@ static bool read_origin_url(struct loader *loader, const struct option_row *row,
     return parsed || option_blame(loader, row, node);
 }
 
+static bool read_feed(struct loader *loader, const struct option_row *row, const struct node *node,
+                      void *field)
+{
+    struct origin_config *origin = field, other = {0};
+    const char *text = option_url_text(loader, row, node);
+    if (!text)
+        return false;
+    bool is_url = strchr(text, ':');
+    if (is_url && !parse_server(loader, text, &other))
+        return option_blame(loader, row, node);
+    if (is_url && other.kind != origin->kind)
+        return REFUSE(loader, node->line, "feed must name the same kind of database as url");
+    origin->feed = (struct feed_config){.enabled = is_url, .url = is_url ? other.url : origin->url};
+    if (!is_url && !option_boolean.read(loader, row, node, &origin->feed.enabled))
+        return false;
+    return !origin->feed.enabled || origin->kind <= ORIGIN_MYSQL ||
+           REFUSE(loader, node->line, "only a database has a feed");
+}
+
 /* Secrets and tuning. Any other option may choose a database, a schema or a role. */
 static bool leaves_rows_alone(const char *option)
 {
@@ -105,13 +125,28 @@ void origin_identify(const struct origin_config *origin, struct buffer *identity
                           url->option_values.items[i], 0);
 }
 
+/* Two origins of one file that name the same database have a feed each. */
+static bool identify_feed(struct loader *loader, struct origin_config *origin)
+{
+    struct buffer identity = {0};
+    origin_identify(origin, &identity);
+    origin->feed.id = hash_text(buffer_text(&identity), 0) | 1;
+    for (const struct origin_config *other = loader->config->origins; other < origin; other++)
+        if (other->feed.id == origin->feed.id)
+            origin->feed.id = hash_text(text_of(origin->name), origin->feed.id) | 1;
+    bool identified = loader_has(loader, buffer_string(&identity));
+    buffer_free(&identity);
+    return identified;
+}
+
 bool origin_finish(struct loader *loader, const struct node *map, void *target)
 {
-    (void)loader, (void)map;
+    (void)map;
     struct origin_config *origin = target;
     if (origin->breaker.slow_ms == 0)
         origin->breaker.slow_ms = origin->timeout_ms - origin->timeout_ms / 10;
-    return true;
+    return !origin->feed.enabled || identify_feed(loader, origin);
 }
 
 const struct option_type origin_url_type = {"URL", read_origin_url};
+const struct option_type origin_feed_type = {"boolean or URL", read_feed};

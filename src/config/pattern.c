@@ -63,8 +63,9 @@ static bool read_key(struct loader *loader, const struct option_row *row, const 
     return depth == 0 || REFUSE(loader, node->line, "key has a brace without its partner");
 }
 
-static struct param_config *find_param(struct loader *loader, struct cache_config *cache,
-                                       const struct node *entry)
+const struct param_config *pattern_find_param(struct loader *loader,
+                                              const struct cache_config *cache,
+                                              const struct node *entry)
 {
     struct nearest nearest = {.typed = entry->name};
     for (size_t i = 0; i < cache->param_count; i++) {
@@ -73,7 +74,8 @@ static struct param_config *find_param(struct loader *loader, struct cache_confi
         nearest_offer(&nearest, cache->params[i].name);
     }
     if (!nearest.name)
-        loader_report(loader, entry->line, "params is set, but the key has no placeholder");
+        loader_report(loader, entry->line,
+                      "a placeholder is named here, but the key has no placeholder");
     else
         loader_report(loader, entry->line, "the key has no placeholder {%s}; the nearest is {%s}",
                       NODE_SHOW_NAME(entry), nearest.name);
@@ -83,16 +85,18 @@ static struct param_config *find_param(struct loader *loader, struct cache_confi
 static bool read_params(struct loader *loader, const struct option_row *row, const struct node *map,
                         void *field)
 {
+    struct cache_config *cache = field;
     if (map->kind != NODE_MAP)
         return option_refuse(loader, row, map, "a map, such as {id: int}");
     NODE_EACH(entry, map)
     {
-        struct param_config *param = find_param(loader, field, entry);
+        const struct param_config *param = pattern_find_param(loader, cache, entry);
         /* `id: int` is short for `id: {type: int}`. */
         struct node type = {NODE_TEXT, entry->line, "type", .text = entry->text};
         struct node options = {NODE_MAP, entry->line, entry->name, .first = &type};
-        if (!param || !option_read_table(loader, row->table,
-                                         entry->kind == NODE_TEXT ? &options : entry, param))
+        if (!param ||
+            !option_read_table(loader, row->table, entry->kind == NODE_TEXT ? &options : entry,
+                               &cache->params[param - cache->params]))
             return false;
     }
     return true;

@@ -7,6 +7,7 @@
 #define PARAM(field) offsetof(struct param_config, field)
 #define BREAKER(field) offsetof(struct breaker_config, field)
 #define FILTER(field) offsetof(struct filter_config, field)
+#define WATCH(field) offsetof(struct watch_config, field)
 #define CHOICES(...)      \
     (const char *const[]) \
     {                     \
@@ -69,6 +70,9 @@ static const struct option_row origin_rows[] = {
      .min = "0s", .max = "1h",
      .help = "What is loaded this soon after an invalidation is invalidated again when the window "
              "ends. Covers a `DEL` that is sent before the commit."},
+    {"feed", &origin_feed_type, WHOLE, .fallback = "false",
+     .help = "Follow the database's own log of changes, so that writes need no `DEL`. `true`, or "
+             "the same database's URL with other credentials."},
     {0},
 };
 
@@ -90,6 +94,9 @@ static const struct option_row cache_rows[] = {
              "for none. With `one`, two rows are an error."},
     {"value", &option_text, CACHE(value), .shown_fallback = "the row as JSON",
      .help = "The one column whose bytes are the value."},
+    {"watch", &watch_list_type, CACHE(watch), .table = &schema_watch, .unlimited = "off",
+     .shown_fallback = "the cache's `table`",
+     .help = "Which tables' changes the origin's feed maps to which keys, besides the cache's own."},
     {"ttl", &option_duration, CACHE(ttl_ms), .fallback = "10m",
      .min = "1ms", .max = "3650d", .unlimited = "never",
      .help = "Upper bound on a value's age, from the start of its load."},
@@ -180,6 +187,21 @@ static const struct option_row filter_rows[] = {
      .help = "The database that `keys` runs on."},
     {0},
 };
+
+static const struct option_row watch_rows[] = {
+    {"table", &option_text, WATCH(table), .shown_fallback = "required",
+     .help = "A table that the cache's values depend on."},
+    {"key", &watch_key_type, WATCH(key), .shown_fallback = "columns named as the placeholders",
+     .help = "The table's column for each placeholder: `{id: product_id}`."},
+    {"keys", &option_text, WATCH(keys),
+     .help = "Instead of `key`: a SELECT of the keys that a changed row affects, with a column for "
+             "each placeholder. In it, `{id}` is that row's column `id`."},
+    {"clear", &option_boolean, WATCH(clear), .fallback = "false",
+     .help = "Instead of `key`: any change clears the cache."},
+    {"columns", &option_strings, WATCH(columns), .shown_fallback = "all",
+     .help = "An update that changes none of these, and no key, is ignored."},
+    {0},
+};
 // clang-format on
 
 const struct option_table schema_top = {"top-level", top_rows, top_finish};
@@ -188,3 +210,4 @@ const struct option_table schema_cache = {"cache", cache_rows, cache_finish};
 const struct option_table schema_param = {"placeholder", param_rows, pattern_finish_param};
 const struct option_table schema_breaker = {"breaker", breaker_rows, NULL};
 const struct option_table schema_filter = {"filter", filter_rows, NULL};
+const struct option_table schema_watch = {"watch", watch_rows, watch_finish_one};

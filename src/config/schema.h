@@ -5,7 +5,7 @@
 #include "config/option.h"
 
 extern const struct option_table schema_top, schema_origin, schema_cache, schema_param;
-extern const struct option_table schema_breaker, schema_filter;
+extern const struct option_table schema_breaker, schema_filter, schema_watch;
 
 /* top.c */
 extern const struct option_type top_origins_type, top_caches_type;
@@ -18,7 +18,7 @@ const struct origin_config *top_loader_origin(struct loader *loader);
 extern const struct option_type seeds_type;
 
 /* origin.c */
-extern const struct option_type origin_url_type;
+extern const struct option_type origin_url_type, origin_feed_type;
 bool origin_finish(struct loader *loader, const struct node *map, void *target);
 
 /* Adds to a cache's fingerprint what tells this database from others. */
@@ -37,3 +37,13 @@ extern const struct option_type pin_type;
 /* pattern.c */
 extern const struct option_type pattern_key_type, pattern_params_type, pattern_regex_type;
 bool pattern_finish_param(struct loader *loader, const struct node *map, void *target);
+
+/* The placeholder that a map's entry is named after. NULL after an error. */
+const struct param_config *pattern_find_param(struct loader *loader,
+                                              const struct cache_config *cache,
+                                              const struct node *entry);
+
+/* watch.c */
+extern const struct option_type watch_list_type, watch_key_type;
+bool watch_finish_one(struct loader *loader, const struct node *map, void *target);
+bool watch_finish(struct loader *loader, const struct node *map, struct cache_config *cache);

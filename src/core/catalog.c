@@ -176,6 +176,7 @@ static void switch_to(struct core *core, struct catalog *catalog)
     core->retiring_round = core->sync.begun_round;
     sync_configure(core);
     roll_configure(core);
+    seats_configure(core);
 }
 
 bool catalog_adopt(struct core *core, const struct config *config, struct error *error)
@@ -184,7 +185,7 @@ bool catalog_adopt(struct core *core, const struct config *config, struct error 
     if (!catalog)
         return FAIL(error, "out of memory");
     catalog->config = config;
-    bool ok = fill(catalog, core) || FAIL(error, "out of memory");
+    bool ok = (fill(catalog, core) && seats_prepare(core, config)) || FAIL(error, "out of memory");
     ok = ok && (assign_slots(catalog, core) ||
                 FAIL(error, "the running caches and the changed ones are more than %d together",
                      CONFIG_MAX_CACHES));

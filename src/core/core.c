@@ -23,6 +23,7 @@ static bool init(struct core *core, const struct core_options *options)
     list_init(&core->shared_ops);
     list_init(&core->flag.requests);
     list_init(&core->filtered);
+    list_init(&core->seats);
     core->flag.is_set = core->in_fleet && options->flag_was_set;
     sync_init(core);
     roll_init(core, options->member, options->nodes);
@@ -68,6 +69,7 @@ void core_destroy(struct core *core)
     flights_free(core);
     catalog_free_all(core);
     fail_unsent(core);
+    seats_free(core);
     outbox_free(core);
     pins_free(&core->pins);
     memory_free(core);
@@ -146,6 +148,8 @@ void core_run(struct core *core, int64_t now_ms, struct core_actions *actions)
     list_splice(&actions->shared_ops, &core->shared_ops);
     actions->flag = flag_run(core);
     actions->nodes = core->roll.is_counted ? core->roll.nodes : 0;
+    actions->leads_changed = core->leads_changed;
+    core->leads_changed = false;
     actions->next_ms = timers_next_ms(&core->timers);
 }
 
@@ -162,7 +166,7 @@ bool core_is_joining(const struct core *core)
 
 bool core_is_delivering(const struct core *core)
 {
-    return core->outbox.open > 0 || core->flag.writing != FLAG_LEAVE;
+    return core->outbox.open > 0 || core->flag.writing != FLAG_LEAVE || seats_are_resigning(core);
 }
 
 struct key_survey {
@@ -212,11 +216,13 @@ void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
         own.memory_hits = memory_tally(cache, TALLY_HITS);
         own.cache_breaker_open = cache->guard.breaker.is_open;
         filter_measure(cache, &own);
+        memory_measure_feed(cache, &own);
         set = metric_set_of(METRIC_CACHE, cache->config->name, &own);
         visit(context, &set);
     }
     CORE_EACH_ORIGIN(origin, core) {
         struct origin_metrics own = origin->metrics;
+        seat_measure(core, origin->config, &own);
         own.breaker_open = origin->guard.breaker.is_open;
         own.concurrency_limit = (uint64_t)origin->guard.limit.value;
         set = metric_set_of(METRIC_ORIGIN, origin->config->name, &own);

@@ -34,6 +34,7 @@ struct core_actions {
     struct list shared_ops; /* each comes back through core_shared_done */
     enum flag_write flag;   /* one at a time; comes back through core_flag_done */
     uint32_t nodes;         /* the count of the fleet, to be saved whenever it has changed; or 0 */
+    bool leads_changed;     /* a feed's role (lead.h) is not what it was */
     int64_t next_ms;        /* when to call core_run again, if no event comes first */
 };
 

@@ -18,12 +18,13 @@ static bool is_on(const struct cache *cache)
            !cache->is_retired;
 }
 
-/* Complete, but for the log's confirmation, which goes by the time. */
+/* Complete, but for the confirmations of the log and the feed, which go by the time. */
 static bool is_whole(const struct cache *cache)
 {
     const struct filter *filter = &cache->filter;
     return filter->bloom && filter->is_current && filter->is_exact &&
-           cache->config->filter.mode == FILTER_TRUSTED && !cache_is_strict(cache);
+           (cache->config->filter.mode == FILTER_TRUSTED || cache->config->watch.count) &&
+           !cache_is_strict(cache);
 }
 
 /* ---- When to build ---- */

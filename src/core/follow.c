@@ -29,6 +29,7 @@ static void confirm(struct core *core)
         follower->expecting = false;
         core->metrics.log_confirmations++;
         atomic_store(&core->memory.confirmed_ms, follower->expected_ms);
+        seats_confirm(core, follower->expected_round);
     }
 }
 
@@ -48,6 +49,7 @@ void follow_expect(struct core *core, struct log_position last, int64_t asked_ms
     if (!follower->expecting) {
         follower->expecting = true;
         follower->expected_sequence = last.sequence;
+        follower->expected_round = core->sync.good_round;
         follower->expected_ms = asked_ms;
     }
     confirm(core);

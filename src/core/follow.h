@@ -16,7 +16,7 @@ struct follower {
 
     /* Once it has heard this record, it has heard everything up to that moment. */
     bool expecting;
-    uint64_t expected_sequence;
+    uint64_t expected_sequence, expected_round;
     int64_t expected_ms;
     bool was_behind; /* when the present read was sent */
 };

@@ -8,6 +8,8 @@ void hit_begin(struct hit_reader *reader)
     /* Read before any entry, so that a confirmation never vouches for what it has just removed. */
     reader->confirmed_ms =
         atomic_load_explicit(&reader->memory->confirmed_ms, memory_order_acquire);
+    int64_t fed_ms = atomic_load_explicit(&reader->memory->all_fed_ms, memory_order_acquire);
+    reader->all_confirmed_ms = MIN(reader->confirmed_ms, fed_ms);
 }
 
 void hit_end(struct hit_reader *reader)
@@ -50,8 +52,10 @@ __attribute__((noinline)) static const struct gate *deny(struct hit_reader *read
         return NULL;
     size_t slot = catalog->caches[config - catalog->config->caches]->slot;
     const struct gate *gate = &memory->gates[slot];
+    int64_t heard_ms =
+        gate_inserts_ms(gate, config->filter.mode == FILTER_TRUSTED, reader->confirmed_ms);
     const struct bloom *bloom = atomic_load_explicit(&gate->denier, memory_order_acquire);
-    if (!bloom || !gate_trusts(gate, reader->confirmed_ms, now_ms))
+    if (!bloom || !gate_trusts(gate, heard_ms, now_ms))
         return NULL;
 
     enum param_type types[CONFIG_MAX_PARAMS];
@@ -66,6 +70,19 @@ __attribute__((noinline)) static const struct gate *deny(struct hit_reader *read
         return NULL;
     count(reader, slot, TALLY_DENIALS);
     return gate;
+}
+
+/* While some feed lags, an entry depends on its own. That too must be read before the entry. */
+__attribute__((noinline)) static bool is_trusted_alone(const struct hit_reader *reader,
+                                                       const struct store_entry *entry,
+                                                       struct text key, uint64_t hash,
+                                                       int64_t now_ms)
+{
+    const struct stamp *stamp = store_stamp(entry);
+    const struct gate *gate = &reader->memory->gates[stamp->slot];
+    int64_t fed_ms = atomic_load_explicit(&gate->fed_ms, memory_order_acquire);
+    return stamp_is_trusted(stamp, gate, MIN(reader->confirmed_ms, fed_ms), now_ms) &&
+           store_find(reader->store, key, hash) == entry && stamp_is_current(stamp, gate);
 }
 
 /* Returns whether the key has become hot, which the core is to learn. */
@@ -95,7 +112,8 @@ ALWAYS_INLINE bool hit_find(struct hit_reader *reader, struct text key, uint64_t
     const struct stamp *stamp = store_stamp(entry);
     const struct gate *gate = &reader->memory->gates[stamp->slot];
     if (now_ms >= (int64_t)stamp->refresh_ms || !stamp_is_current(stamp, gate) ||
-        !stamp_is_trusted(stamp, gate, reader->confirmed_ms, now_ms))
+        (!stamp_is_trusted(stamp, gate, reader->all_confirmed_ms, now_ms) &&
+         !is_trusted_alone(reader, entry, key, hash, now_ms)))
         return false;
 
     if (atomic_load_explicit(&gate->watches_heat, memory_order_relaxed) && warms_up(reader, hash))

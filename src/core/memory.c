@@ -42,6 +42,7 @@ bool memory_init(struct core *core, size_t budget_bytes)
     struct memory *memory = &core->memory;
     memory->maintenance.fire = maintain;
     atomic_init(&memory->confirmed_ms, core->in_fleet ? 0 : TIME_NEVER);
+    atomic_init(&memory->all_fed_ms, TIME_NEVER);
     list_init(&memory->readers);
     memory->store = store_create(&(struct store_options){
         .budget_bytes = budget_bytes,
@@ -76,6 +77,7 @@ void memory_configure_gate(struct cache *cache)
 void memory_open_gate(struct cache *cache)
 {
     memory_gate(cache)->has_many_rows = cache->config->rows == ROWS_MANY;
+    memory_gate(cache)->fed_ms = cache->config->watch.count ? 0 : TIME_NEVER;
     memory_configure_gate(cache);
     memory_set_types(cache);
     memory_clear(cache);
@@ -112,9 +114,11 @@ struct stamp memory_stamp(const struct cache *cache, bool absent, int64_t loaded
 bool memory_may_serve(const struct cache *cache, const struct stamp *stamp)
 {
     const struct core *core = cache->core;
+    const struct gate *gate = memory_gate(cache);
+    /* A strict read has just been confirmed at Redis, but Redis too depends on the feed. */
+    int64_t log_ms = cache_is_strict(cache) ? TIME_NEVER : core->memory.confirmed_ms;
     return core->now_ms < (int64_t)stamp->expires_ms &&
-           (cache_is_strict(cache) ||
-            stamp_is_trusted(stamp, memory_gate(cache), core->memory.confirmed_ms, core->now_ms));
+           stamp_is_trusted(stamp, gate, MIN(log_ms, gate->fed_ms), core->now_ms);
 }
 
 bool memory_may_serve_stale(const struct cache *cache, const struct stamp *stamp)
@@ -186,7 +190,19 @@ bool memory_is_empty(const struct cache *cache, bool absent, struct text value)
 
 bool memory_is_confirmed(const struct cache *cache)
 {
-    return gate_trusts(memory_gate(cache), cache->core->memory.confirmed_ms, cache->core->now_ms);
+    const struct gate *gate = memory_gate(cache);
+    int64_t heard_ms = gate_inserts_ms(gate, cache->config->filter.mode == FILTER_TRUSTED,
+                                       cache->core->memory.confirmed_ms);
+    return gate_trusts(gate, heard_ms, cache->core->now_ms);
+}
+
+void memory_measure_feed(const struct cache *cache, struct cache_metrics *metrics)
+{
+    const struct core *core = cache->core;
+    const struct gate *gate = memory_gate(cache);
+    int64_t fed_ms = gate->fed_ms;
+    metrics->feed_lag_ms = (uint64_t)MAX(core->now_ms - (fed_ms ? fed_ms : core->started_ms), 0);
+    metrics->feed_confirmed = fed_ms != TIME_NEVER && gate_trusts(gate, fed_ms, core->now_ms);
 }
 
 void memory_set_types(struct cache *cache)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/metric.h"
 #include "base/random.h"
 #include "base/timer.h"
 #include "config/config.h"
@@ -25,6 +26,7 @@ struct memory {
     /* Readers look at these, so they stay apart from what the writer changes all the time. */
     _Alignas(64) struct store *store;
     _Atomic int64_t confirmed_ms; /* the node has heard every invalidation up to this moment */
+    _Atomic int64_t all_fed_ms;   /* the earliest of the gates' fed_ms */
     _Atomic unsigned deniers;     /* how many gates have one */
     _Atomic(const struct catalog *) catalog;
     struct gate gates[CONFIG_MAX_CACHES];
@@ -45,7 +47,7 @@ struct hit_reader {
     struct memory *memory;
     struct store *store;
     struct store_reader *reader;
-    int64_t confirmed_ms;
+    int64_t confirmed_ms, all_confirmed_ms; /* the log alone, and with every feed */
     struct list link;
     struct buffer folded;
     struct random random;
@@ -118,7 +120,10 @@ void memory_clear(struct cache *cache);
 /* Whether a value says that there is no row. */
 bool memory_is_empty(const struct cache *cache, bool absent, struct text value);
 
+/* Whether the node is known to hear of every insert. */
 bool memory_is_confirmed(const struct cache *cache);
+
+void memory_measure_feed(const struct cache *cache, struct cache_metrics *metrics);
 
 /* What the hit path needs to answer from a cache's filter. */
 void memory_set_types(struct cache *cache);

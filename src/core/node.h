@@ -13,6 +13,7 @@
 #include "core/outbox.h"
 #include "core/pin.h"
 #include "core/roll.h"
+#include "core/seat.h"
 #include "core/sync.h"
 #include "core/window.h"
 
@@ -31,6 +32,7 @@ struct cache {
     struct cache_guard guard;
     struct filter filter;
     struct cache_pins pins;
+    struct feed_news news;
 
     int64_t window_end_ms; /* of the last clear */
     uint64_t tag;          /* what its shared entries carry: fingerprint and generation */
@@ -65,6 +67,8 @@ struct core {
     struct outbox outbox;
     struct flag flag;
     struct roll roll;
+    struct list seats;
+    bool leads_changed; /* since the last core_run */
 
     struct node_metrics metrics;
 };
@@ -116,3 +120,5 @@ void core_route(struct core *core, struct request *request);
 /* Finds a key's cache, if it has one, and if it is valid there, its name until the next call. */
 enum answer_status core_name_key(struct core *core, struct text key, struct cache **cache,
                                  struct name *name, struct error *error);
+
+struct cache *core_cache_named(const struct core *core, struct text name); /* or NULL */

@@ -14,6 +14,7 @@ enum {
 bool outbox_init(struct outbox *outbox, bool doubt)
 {
     outbox->doubt = doubt;
+    list_init(&outbox->travelling);
     list_init(&outbox->ready);
     list_init(&outbox->clears);
     list_init(&outbox->clearing);
@@ -101,6 +102,7 @@ static struct notice *create(struct core *core, bool is_clear, struct text name,
         .name = {memcpy(notice + 1, name.data, name.size), name.size},
     };
     list_init(&notice->waiting);
+    list_append(&core->outbox.travelling, &notice->by_age);
     list_append(&core->outbox.ready, &notice->link);
     hold(core, notice);
     core->outbox.open++;
@@ -109,6 +111,7 @@ static struct notice *create(struct core *core, bool is_clear, struct text name,
 
 static void set_undelivered(struct outbox *outbox, struct notice *notice, bool undelivered)
 {
+    list_remove(&notice->by_age);
     outbox->undelivered -= notice->undelivered;
     notice->undelivered = undelivered;
     outbox->undelivered += notice->undelivered;
@@ -157,6 +160,15 @@ void outbox_add(struct cache *cache, bool is_clear, struct text name, struct req
     notice->cache = cache;
     notice->serial = ++core->outbox.last_serial;
     answer_later(cache, request, &notice->waiting);
+}
+
+void outbox_post(struct core *core, bool is_clear, struct text name, int64_t window_ms)
+{
+    struct notice *notice = create(core, is_clear, name, window_ms);
+    if (notice)
+        notice->serial = ++core->outbox.last_serial;
+    else
+        raise_doubt(core);
 }
 
 void outbox_run(struct core *core)

@@ -17,6 +17,7 @@
 struct notice {
     struct list link;
     struct map_link by_name; /* until it has voided */
+    struct list by_age;      /* until it is delivered, or has failed once */
     struct list waiting;     /* its request, until that is answered */
     struct cache *cache;     /* of that request */
     bool is_clear, voided, undelivered, resting;
@@ -30,11 +31,12 @@ struct notice {
 struct outbox {
     uint64_t last_serial;
     struct map holding;
-    struct list ready;     /* for the courier, which also has the next two */
-    struct list clears;    /* until a round takes them */
-    struct list clearing;  /* in the present round */
-    struct list resting;   /* until a round succeeds */
-    struct list delivered; /* oldest first */
+    struct list travelling; /* by age */
+    struct list ready;      /* for the courier, which also has the next two */
+    struct list clears;     /* until a round takes them */
+    struct list clearing;   /* in the present round */
+    struct list resting;    /* until a round succeeds */
+    struct list delivered;  /* oldest first */
     size_t open, undelivered, delivered_count;
     int64_t forgotten_ms; /* when the last notice was delivered that `delivered` could not keep */
     bool doubt;           /* raised, and not yet made a notice */
@@ -51,6 +53,9 @@ void outbox_free(struct core *core);
 
 /* Takes a request to invalidate a folded key, or with `is_clear` the cache of that name. */
 void outbox_add(struct cache *cache, bool is_clear, struct text name, struct request *request);
+
+/* The same for a feed, which needs no answer. Without memory it raises doubt. */
+void outbox_post(struct core *core, bool is_clear, struct text name, int64_t window_ms);
 
 /* What the notices up to `serial` mean for a use of Redis for this key. */
 enum outbox_hold outbox_hold(const struct cache *cache, struct text folded, uint64_t serial);

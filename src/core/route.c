@@ -3,7 +3,7 @@
 #include "core/invalidate.h"
 #include "core/node.h"
 
-static struct cache *cache_named(const struct core *core, struct text name)
+struct cache *core_cache_named(const struct core *core, struct text name)
 {
     CORE_EACH_CACHE(cache, core) {
         if (text_equal(name, text_of(cache->config->name)))
@@ -49,7 +49,7 @@ static void tell_fleet(struct cache *cache, struct text name, struct request *re
 
 static void submit_clear(struct core *core, struct request *request)
 {
-    struct cache *cache = cache_named(core, request->key);
+    struct cache *cache = core_cache_named(core, request->key);
     if (!cache) {
         answer_errorf(NULL, request, ANSWER_NO_CACHE, "no cache is named '%s'",
                       TEXT_SHOW(request->key));

@@ -27,6 +27,7 @@ enum shared_kind {
     SHARED_FOLLOW,  /* struct follow_op */
     SHARED_WITNESS, /* struct witness_op */
     SHARED_ROLL,    /* struct roll_op */
+    SHARED_FEED,    /* struct feed_op */
 };
 
 enum shared_status {
@@ -98,10 +99,11 @@ struct entry_op {
  * and the oldest are trimmed away.
  *
  * A *new epoch* is a number never used before, and as a rule a larger one. It empties the log but
- * for a first record, of kind RECORD_START and sequence 1, and stores the server's identity. It raises
- * the count of clears to at least its own number, so that a count that was lost is not used again.
- * A *reset* is a new epoch with the base generation `token` and no cache generations or windows.
- * Every operation with a `token` first resets if the log or the state is missing or foreign.
+ * for a first record, of kind RECORD_START and sequence 1, and stores the server's identity. It
+ * raises the count of clears to at least its own number, so that a count that was lost is not used
+ * again. A *reset* is a new epoch with the base generation `token` and no cache generations or
+ * windows. Every operation with a `token` first resets if the log or the state is missing or
+ * foreign.
  */
 struct log_position {
     uint64_t epoch, sequence;
@@ -210,4 +212,22 @@ struct roll_op {
     uint64_t member;
     int64_t life_ms;
     uint32_t nodes;
+};
+
+/*
+ * For each feed the state has a lease, a checkpoint, and the moment up to which that is complete,
+ * on this server's clock. A reset loses all three, and a new epoch all but the checkpoint.
+ *
+ * FEED is refused if the state was written under another identity. If `holder` is the last to have
+ * taken the lease, and `epoch` is the log's, it stores `checkpoint`, if there is one, and raises
+ * the moment to `complete_ms`, though not past the present. Then `holder` gets the lease for
+ * `lease_ms` unless another's is running; 0 gives up its own. Last, it sets `held`, `epoch`,
+ * `now_ms`, `complete_ms` (0 for none) and `stored` (NULL for none). The operation owns both blobs.
+ */
+struct feed_op {
+    struct shared_op op;
+    uint64_t feed, holder, token, epoch;
+    int64_t lease_ms, complete_ms, now_ms;
+    struct blob *checkpoint, *stored;
+    bool held;
 };

@@ -24,6 +24,7 @@ _Static_assert(sizeof(struct stamp) == STORE_STAMP_SIZE, "a stamp fills its plac
 struct gate {
     _Atomic uint32_t epoch;
     _Atomic int64_t max_unconfirmed_ms;
+    _Atomic int64_t fed_ms; /* its feed is confirmed up to here; TIME_NEVER without one */
     _Atomic(const struct bloom *) denier; /* its filter, while that answers nil for suspects */
     _Atomic uint64_t types;               /* of its placeholders, a byte each */
     _Atomic bool watches_heat;
@@ -41,6 +42,12 @@ static inline bool gate_trusts(const struct gate *gate, int64_t known_ms, int64_
 {
     return now_ms - known_ms <
            atomic_load_explicit(&gate->max_unconfirmed_ms, memory_order_relaxed);
+}
+
+/* Up to when the node has heard of every insert: by DEL if the filter is trusted, else by feed. */
+static inline int64_t gate_inserts_ms(const struct gate *gate, bool is_trusted, int64_t log_ms)
+{
+    return is_trusted ? log_ms : MIN(log_ms, atomic_load(&gate->fed_ms));
 }
 
 /* The filter's answer for a key that does not exist. */

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "core/core.h"
 #include "engine/crew.h"
+#include "engine/feeds.h"
 #include "engine/flag_file.h"
 #include "engine/loop.h"
 #include "engine/sources.h"
@@ -19,6 +20,7 @@
 
 enum {
     JOIN_WAIT_MS = 1000,    /* at start, for the first word from Redis and the origins */
+    FEED_WAIT_MS = 2000,    /* at start, for feeds to clear their caches */
     DELIVER_WAIT_MS = 2000, /* at the end, for invalidations */
 };
 
@@ -41,6 +43,7 @@ struct engine {
     struct core *core;
     struct config *config, *retired_config;
     struct sources *sources, *retired_sources;
+    struct feeds *feeds;
     uint64_t member;
     uint32_t nodes; /* as last saved */
     bool running;   /* the core's actions are carried out */
@@ -59,6 +62,8 @@ static bool start_work(struct engine *engine, struct core_actions *actions, int6
         core_batch_done(engine->core, batch, now_ms);
         all_started = false;
     }
+    if (actions->leads_changed)
+        feeds_wake(engine->feeds);
     if (actions->nodes && actions->nodes != engine->nodes) {
         engine->nodes = actions->nodes;
         flag_file_write_roll(&engine->flag_file, engine->member, engine->nodes);
@@ -142,6 +147,29 @@ static void flag_done(void *context, struct list *job)
     run_and_unlock(engine);
 }
 
+static struct lead_role feed_role(void *context, uint64_t feed)
+{
+    struct engine *engine = context;
+    pthread_mutex_lock(&engine->lock);
+    struct lead_role role = lead_role(engine->core, feed);
+    blob_retain(role.checkpoint);
+    pthread_mutex_unlock(&engine->lock);
+    return role;
+}
+
+static void feed_report(void *context, const struct lead_report *report)
+{
+    struct engine *engine = context;
+    pthread_mutex_lock(&engine->lock);
+    uint64_t ticket = lead_report(engine->core, report, clock_now_ms());
+    run_and_unlock(engine);
+
+    pthread_mutex_lock(&engine->lock);
+    while (!lead_is_settled(engine->core, ticket))
+        pthread_cond_wait(&engine->changed, &engine->lock);
+    pthread_mutex_unlock(&engine->lock);
+}
+
 /* ---- Starting and stopping ---- */
 
 /* With the lock held. */
@@ -157,6 +185,27 @@ static struct sources *open_sources(struct engine *engine, const struct config *
                                     struct error *error)
 {
     return sources_open(config, engine->loader, &engine->log, batch_done, engine, error);
+}
+
+static struct feeds *open_feeds(struct engine *engine, struct config *config, struct error *error)
+{
+    struct feed_host host = {feed_role, feed_report, engine};
+    return feeds_open(config, engine->feeds, &host, &engine->log, error);
+}
+
+/* Each feed's thread takes the lock until it has stopped. */
+static void replace_feeds(struct engine *engine, struct feeds *feeds)
+{
+    pthread_mutex_lock(&engine->lock);
+    struct feeds *old = engine->feeds;
+    engine->feeds = NULL;
+    pthread_mutex_unlock(&engine->lock);
+    feeds_close(old);
+
+    pthread_mutex_lock(&engine->lock);
+    engine->feeds = feeds;
+    feeds_wake(feeds);
+    pthread_mutex_unlock(&engine->lock);
 }
 
 static bool open_core(struct engine *engine, struct error *error)
@@ -200,7 +249,7 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     thread_condition_init(&engine->changed);
 
     if (!(engine->sources = open_sources(engine, engine->config, error)) ||
-        !open_core(engine, error) ||
+        !(engine->feeds = open_feeds(engine, engine->config, error)) || !open_core(engine, error) ||
         !(engine->loop = loop_start(engine->config, &engine->log, ops_done, engine, error))) {
         engine_stop(engine);
         return NULL;
@@ -213,6 +262,7 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 
     pthread_mutex_lock(&engine->lock);
     wait_while(engine, core_is_joining, JOIN_WAIT_MS);
+    wait_while(engine, lead_is_starting, FEED_WAIT_MS);
     pthread_mutex_unlock(&engine->lock);
     if (options->warms && !(engine->warmer = warmer_start(engine, engine->config, &engine->log))) {
         error_set(error, "cannot start a thread: %m");
@@ -225,8 +275,12 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 void engine_stop(struct engine *engine)
 {
     warmer_stop(engine->warmer);
-    if (engine->loop)
-        engine_flush(engine);
+    replace_feeds(engine, NULL);
+    if (engine->loop) {
+        pthread_mutex_lock(&engine->lock);
+        lead_resign(engine->core, clock_now_ms());
+        run_and_unlock(engine);
+    }
     pthread_mutex_lock(&engine->lock);
     if (engine->running)
         wait_while(engine, core_is_delivering, DELIVER_WAIT_MS);
@@ -253,8 +307,11 @@ void engine_stop(struct engine *engine)
 bool engine_reload(struct engine *engine, struct config *config, struct error *error)
 {
     struct sources *sources = open_sources(engine, config, error);
-    if (!sources)
+    struct feeds *feeds = sources ? open_feeds(engine, config, error) : NULL;
+    if (!feeds) {
+        sources_close(sources);
         return false;
+    }
     pthread_mutex_lock(&engine->lock);
     bool ok = core_reload(engine->core, config, clock_now_ms(), error);
     if (ok) {
@@ -264,8 +321,12 @@ bool engine_reload(struct engine *engine, struct config *config, struct error *e
         engine->sources = sources;
     }
     run_and_unlock(engine);
-    if (!ok)
+    if (ok) {
+        replace_feeds(engine, feeds);
+    } else {
+        feeds_close(feeds);
         sources_close(sources);
+    }
     return ok;
 }
 
@@ -304,6 +365,7 @@ void engine_reader_close(struct engine *engine, struct hit_reader *reader)
 
 void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context)
 {
+    engine_flush(engine); /* ages count up to the time that the core was last told */
     pthread_mutex_lock(&engine->lock);
     core_visit_metrics(engine->core, visit, context);
     pthread_mutex_unlock(&engine->lock);

@@ -2,7 +2,7 @@
  * A reader follows one database's stream of changes. It knows tables, rows and positions, and
  * nothing of caches. Every call may block, and all but `interrupt` come from one thread.
  *
- * Its user (pump.h) creates a reader, opens it, and then repeats: `read` until nothing more has
+ * Its user (pump.c) creates a reader, opens it, and then repeats: `read` until nothing more has
  * arrived, `await_visible`, invalidate; with a `mark` several times a second. After any failure
  * it destroys the reader and opens a new one at an earlier position, so a reader never reconnects,
  * and reporting too much is always safe. No call may hang on a frozen server.
@@ -44,7 +44,8 @@ struct reader_sink {
     /* A cell for each watched column. `before` is NULL for an insert, `after` for a delete. */
     void (*row)(void *context, size_t table, const struct cell *before, const struct cell *after);
 
-    /* Any of its rows may have changed. `why` is a few words for the log, such as "TRUNCATE". */
+    /* Any of its rows may have changed. `why` is a few words for the log, such as "TRUNCATE", and
+     * is static. */
     void (*table)(void *context, size_t table, const char *why);
 
     /*

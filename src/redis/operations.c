@@ -180,6 +180,34 @@ static void write_roll(const struct operation_writer *writer, const struct roll_
     redis_write_number(writer->out, roll->life_ms);
 }
 
+static void write_feed(const struct operation_writer *writer, const struct feed_op *feed)
+{
+    char name[24];
+    snprintf(name, sizeof name, "%016" PRIx64, feed->feed);
+    begin_script(writer, SCRIPT(FEED), 2, 8);
+    write_log_keys(writer);
+    write_id(writer->out, writer->identity);
+    write_id(writer->out, feed->token);
+    resp_write_bulk(writer->out, text_of(name));
+    write_id(writer->out, feed->holder);
+    redis_write_number(writer->out, feed->lease_ms);
+    redis_write_number(writer->out, (int64_t)feed->epoch);
+    redis_write_number(writer->out, feed->complete_ms);
+    resp_write_bulk(writer->out, blob_text(feed->checkpoint));
+}
+
+static bool read_feed(struct feed_op *feed, struct text reply)
+{
+    if (reply_next(&reply).number != 5)
+        return false;
+    feed->held = reply_next(&reply).number;
+    feed->epoch = (uint64_t)reply_next(&reply).number;
+    feed->now_ms = reply_next(&reply).number;
+    feed->complete_ms = reply_next(&reply).number;
+    struct text stored = reply_next(&reply).text;
+    return stored.size == 0 || (feed->stored = blob_copy(stored));
+}
+
 void operation_write(const struct operation_writer *writer, const struct shared_op *op)
 {
     assert(op->kind != SHARED_GET);
@@ -211,6 +239,9 @@ void operation_write(const struct operation_writer *writer, const struct shared_
     case SHARED_ROLL:
         write_roll(writer, AS(roll_op, op));
         break;
+    case SHARED_FEED:
+        write_feed(writer, AS(feed_op, op));
+        break;
     }
 }
 
@@ -226,6 +257,8 @@ enum shared_status operation_read(struct shared_op *op, struct text reply)
         understood = read_state(AS(state_op, op), reply);
     else if (op->kind == SHARED_WITNESS)
         understood = read_witness(AS(witness_op, op), reply);
+    else if (op->kind == SHARED_FEED)
+        understood = read_feed(AS(feed_op, op), reply);
     else if (op->kind == SHARED_LEASE)
         AS(entry_op, op)->window_ms = head.number;
     else if (op->kind == SHARED_ROLL)

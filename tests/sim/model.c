@@ -61,6 +61,9 @@ void model_apply(struct model *model, struct shared_op *op)
     case SHARED_ROLL:
         call_roll(model, OP_AS(roll_op, op));
         break;
+    case SHARED_FEED:
+        op->status = model_log_feed(model, OP_AS(feed_op, op));
+        break;
     }
 }
 

@@ -42,12 +42,18 @@ struct model_member {
     int64_t until_ms;
 };
 
+struct model_feed {
+    uint64_t feed, epoch, holder;
+    int64_t lease_end_ms, complete_ms;
+    struct blob *checkpoint;
+};
+
 struct model {
     uint64_t identity;
     int64_t now_ms;
     size_t max_records;
 
-    struct buffer entries, records, generations, roll; /* vectors of the structs above */
+    struct buffer entries, records, generations, feeds, roll; /* vectors of the structs above */
     struct model_state state;
     struct model_witness witnesses[SHARED_WITNESSES];
 };
@@ -75,6 +81,7 @@ void model_entries_flush(struct model *model);
 void model_log_append_keys(struct model *model, const struct invalidate_op *op);
 enum shared_status model_log_sync(struct model *model, struct state_op *op);
 void model_log_clear(struct model *model, struct state_op *op);
+enum shared_status model_log_feed(struct model *model, struct feed_op *op);
 void model_log_follow(const struct model *model, struct follow_op *op);
 
 void model_log_copy(struct model *to, const struct model *from); /* with the state */

@@ -8,23 +8,26 @@ void model_log_evict(struct model *model)
     buffer_free(&model->records);
 }
 
-static void drop_generations(struct model *model)
+static void drop_fields(struct model *model)
 {
     VECTOR_EACH(own, &model->generations, struct model_generation)
         blob_release(own->cache);
     buffer_free(&model->generations);
+    VECTOR_EACH(own, &model->feeds, struct model_feed)
+        blob_release(own->checkpoint);
+    buffer_free(&model->feeds);
 }
 
 void model_state_evict(struct model *model)
 {
-    drop_generations(model);
+    drop_fields(model);
     model->state = (struct model_state){0};
 }
 
 void model_log_copy(struct model *to, const struct model *from)
 {
     model_log_evict(to);
-    drop_generations(to);
+    drop_fields(to);
     to->state = from->state;
     VECTOR_EACH(kept, &from->records, const struct model_record) {
         *VECTOR_ADD(&to->records, struct model_record) = *kept;
@@ -33,6 +36,10 @@ void model_log_copy(struct model *to, const struct model *from)
     VECTOR_EACH(own, &from->generations, const struct model_generation) {
         *VECTOR_ADD(&to->generations, struct model_generation) = *own;
         blob_retain(own->cache);
+    }
+    VECTOR_EACH(own, &from->feeds, const struct model_feed) {
+        *VECTOR_ADD(&to->feeds, struct model_feed) = *own;
+        blob_retain(own->checkpoint);
     }
 }
 
@@ -63,7 +70,7 @@ static void begin_epoch(struct model *model, uint64_t token)
 
 static void reset(struct model *model, uint64_t token)
 {
-    drop_generations(model);
+    drop_fields(model);
     model->state.base = token;
     model->state.window_end_ms = 0;
     begin_epoch(model, token);
@@ -145,6 +152,45 @@ void model_log_clear(struct model *model, struct state_op *op)
         .kind = RECORD_CLEAR, .sender = op->sender, .name = cache, .window_ms = op->window_ms};
     append(model, record);
     report(model, op);
+}
+
+static struct model_feed *feed_of(struct model *model, uint64_t feed)
+{
+    VECTOR_EACH(own, &model->feeds, struct model_feed) {
+        if (own->feed == feed)
+            return own;
+    }
+    struct model_feed *own = VECTOR_ADD(&model->feeds, struct model_feed);
+    own->feed = feed;
+    return own;
+}
+
+enum shared_status model_log_feed(struct model *model, struct feed_op *op)
+{
+    open_state(model, op->token);
+    if (model->state.identity != model->identity)
+        return SHARED_REFUSED;
+    struct model_feed *own = feed_of(model, op->feed);
+    uint64_t epoch = model->state.last.epoch;
+    if (own->epoch != epoch || own->complete_ms > model->now_ms)
+        *own = (struct model_feed){op->feed, epoch, .checkpoint = own->checkpoint};
+
+    if (own->holder == op->holder && op->epoch == epoch && op->checkpoint) {
+        blob_release(own->checkpoint);
+        own->checkpoint = blob_retain(op->checkpoint);
+        own->complete_ms = MAX(own->complete_ms, MIN(op->complete_ms, model->now_ms));
+    }
+    op->held =
+        op->lease_ms > 0 && (own->holder == op->holder || own->lease_end_ms <= model->now_ms);
+    if (op->held || own->holder == op->holder) {
+        own->holder = op->held ? op->holder : 0;
+        own->lease_end_ms = model->now_ms + op->lease_ms;
+    }
+    op->epoch = epoch;
+    op->now_ms = model->now_ms;
+    op->complete_ms = own->complete_ms;
+    op->stored = blob_retain(own->checkpoint);
+    return SHARED_OK;
 }
 
 /* ---- Reading ---- */

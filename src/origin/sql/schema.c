@@ -74,20 +74,38 @@ static const char *read_name(const char *at, struct buffer *out)
     return at;
 }
 
+bool sql_table_split(const char *name, struct buffer *schema, struct buffer *own)
+{
+    const char *end = read_name(name, own);
+    if (*end == '.') {
+        buffer_append(schema, buffer_text(own));
+        own->size = 0;
+        end = read_name(end + 1, own);
+    }
+    return !*end;
+}
+
+void sql_table_quote(struct buffer *out, const struct sql_syntax *syntax, const char *name)
+{
+    struct buffer schema = {0}, own = {0};
+    sql_table_split(name, &schema, &own);
+    if (schema.size > 0) {
+        sql_write_name(out, syntax, buffer_text(&schema));
+        buffer_append_byte(out, '.');
+    }
+    sql_write_name(out, syntax, buffer_text(&own));
+    out->failed |= schema.failed || own.failed;
+    buffer_free(&schema);
+    buffer_free(&own);
+}
+
 bool sql_table_read(struct sql_session *session, const char *name, struct sql_table *table,
                     struct arena *arena)
 {
     const struct sql_driver *driver = session->driver;
     struct buffer schema = {0}, own = {0}, quoted = {0};
-    const char *end = read_name(name, &own);
-    if (*end == '.') {
-        schema = own;
-        own = (struct buffer){0};
-        end = read_name(end + 1, &own);
-        sql_write_name(&quoted, &driver->syntax, buffer_text(&schema));
-        buffer_append_byte(&quoted, '.');
-    }
-    sql_write_name(&quoted, &driver->syntax, buffer_text(&own));
+    bool is_name = sql_table_split(name, &schema, &own);
+    sql_table_quote(&quoted, &driver->syntax, name);
     *table = (struct sql_table){.quoted = arena_copy(arena, buffer_text(&quoted))};
 
     struct reading reading = {arena, table, .next_column = &table->columns};
@@ -101,7 +119,7 @@ bool sql_table_read(struct sql_session *session, const char *name, struct sql_ta
     bool done = ((table->quoted && !schema.failed && !own.failed && !quoted.failed) ||
                  sql_fail_memory(session)) &&
                 sql_session_run(session, &columns) &&
-                ((table->columns && !*end) ||
+                ((table->columns && is_name) ||
                  sql_fail(session, SQL_REFUSED, NULL,
                           "table '%s' does not exist, or this user may not see it", name)) &&
                 sql_session_run(session, &indexes);

@@ -31,6 +31,10 @@ struct sql_table {
 bool sql_table_read(struct sql_session *session, const char *name, struct sql_table *table,
                     struct arena *arena);
 
+/* These two take such a name, and do no I/O. The first returns whether it is well formed. */
+bool sql_table_split(const char *name, struct buffer *schema, struct buffer *own);
+void sql_table_quote(struct buffer *out, const struct sql_syntax *syntax, const char *name);
+
 /* The column of that name, else one that differs only in letter case, else NULL. */
 const struct sql_table_column *sql_table_column(const struct sql_table *table, const char *name);
 
