@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(seawall VERSION 0.1.0 LANGUAGES C)
 
 option(SEAWALL_TESTS "Build the tests" OFF)
+option(SEAWALL_FUZZ "Link the tests' fuzz targets with libFuzzer; needs clang" OFF)
 option(SEAWALL_WERROR "Treat warnings as errors" OFF)
 set(SEAWALL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
 
@@ -23,6 +24,9 @@ if(SEAWALL_SANITIZE)
   add_compile_options(-O1 -fsanitize=${SEAWALL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${SEAWALL_SANITIZE})
+endif()
+if(SEAWALL_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)

@@ -20,3 +20,4 @@ target_link_libraries(redis_contract PRIVATE contract)
 
 add_subdirectory(sim)
 target_link_libraries(engine_library PRIVATE seawall)
+add_subdirectory(fuzz)

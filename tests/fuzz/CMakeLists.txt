@@ -1,0 +1,16 @@
+# Each fuzz_NAME.c is a libFuzzer target with seeds in corpus/NAME. Without SEAWALL_FUZZ it gets a
+# main of its own. Either way, its test replays the seeds.
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${targets})
+  string(REGEX REPLACE ".*/fuzz_(.+)\\.c$" "\\1" name ${source})
+  add_executable(fuzz_${name} ${source})
+  target_include_directories(fuzz_${name} PRIVATE ..)
+  target_link_libraries(fuzz_${name} PRIVATE seawall_layers)
+  if(SEAWALL_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+  endif()
+  file(GLOB seeds CONFIGURE_DEPENDS corpus/${name}/*)
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${seeds})
+endforeach()
