@@ -26,6 +26,8 @@ struct origin_kind_functions {
     void (*destroy)(struct origin *origin); /* also after `create` has failed */
     void (*load)(struct origin_connection *connection, struct batch *batch);
     void (*close)(struct origin_connection *connection);
+    /* For origin_inspect: reaches the origin and tries its caches. */
+    void (*inspect)(struct origin_connection *connection, const struct log *findings);
 };
 
 extern const struct origin_kind_functions loader_kind, sql_kind;

@@ -33,14 +33,12 @@ static bool fail(struct sql_session *session)
     enum sql_failure failure = SQL_BROKEN;
     if (code == SQLITE_ERROR || code == SQLITE_SCHEMA)
         failure = SQL_STALE;
-    else if (code == SQLITE_INTERRUPT)
+    else if (code == SQLITE_INTERRUPT || code == SQLITE_BUSY)
         failure = SQL_TIMED_OUT;
     else if (code == SQLITE_MISMATCH)
         failure = SQL_BAD_KEY;
     else if (code == SQLITE_TOOBIG || code == SQLITE_NOMEM || code == SQLITE_READONLY)
         failure = SQL_REFUSED;
-    else if (code == SQLITE_BUSY)
-        return sql_fail(session, SQL_TIMED_OUT, NULL, "the database is locked");
     return sql_fail(session, failure, "SQLITE", "%s", sqlite3_errmsg(database_of(session)));
 }
 
@@ -189,8 +187,13 @@ static int bind(sqlite3_stmt *statement, int index, struct sql_value param)
     if (param.type == SQL_BINARY)
         return sqlite3_bind_blob64(statement, index, param.text.data, param.text.size,
                                    SQLITE_STATIC);
-    if (param.type == SQL_INTEGER && text_to_integer(param.text, &integer))
+    bool is_number = param.type == SQL_INTEGER || param.type == SQL_NUMBER;
+    if (is_number && text_to_integer(param.text, &integer))
         return sqlite3_bind_int64(statement, index, integer);
+    char digits[32] = "";
+    if (is_number && param.text.size < sizeof digits)
+        return sqlite3_bind_double(statement, index,
+                                   strtod(memcpy(digits, param.text.data, param.text.size), NULL));
     return sqlite3_bind_text(statement, index, param.text.data, (int)param.text.size,
                              SQLITE_STATIC);
 }
@@ -260,7 +263,8 @@ static struct sql_value value(struct sql_session *session, void *statement, size
 
 const struct sql_driver sqlite_driver = {
     /* In double quotes, a name that does not exist would be taken for a string. */
-    .syntax = {.name_quote = '`', .bracket_names = true},
+    .syntax = {.name_quote = '`', .bracket_names = true, .compares_rows = true},
+    .times_are_text = true,
     .check_url = check_url,
     .connect = connect,
     .disconnect = disconnect,

@@ -65,11 +65,12 @@ static enum sql_failure classify(unsigned code)
 static bool fail(struct sql_session *session, MYSQL_STMT *statement)
 {
     MYSQL *mysql = ((struct link *)session->link)->mysql;
-    unsigned code = statement ? mysql_stmt_errno(statement) : mysql_errno(mysql);
+    bool is_own = statement && mysql_stmt_errno(statement); /* not so for one among the rows */
+    unsigned code = is_own ? mysql_stmt_errno(statement) : mysql_errno(mysql);
     char digits[12];
     snprintf(digits, sizeof digits, "%u", code);
     return sql_fail(session, classify(code), digits, "%s",
-                    statement ? mysql_stmt_error(statement) : mysql_error(mysql));
+                    is_own ? mysql_stmt_error(statement) : mysql_error(mysql));
 }
 
 static bool connect(struct sql_session *session)
@@ -240,6 +241,9 @@ static struct sql_value value(struct sql_session *session, void *statement, size
                            column ? column->type : SQL_UNKNOWN, &session->scratch);
 }
 
+/* Those that core/letters.c names, and the stricter ones of their families. */
+#define FOLDED_COLLATIONS \
+    "'_bin$|^(utf8|ascii)[^_]*_(general|unicode|unicode_520|(0900|uca1400)_a[is])_c[is]$'"
 #define OF_TABLE " WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ?"
 
 const struct sql_driver mysql_driver = {
@@ -261,10 +265,12 @@ const struct sql_driver mysql_driver = {
         "SELECT '', table_name FROM information_schema.tables WHERE"
         " table_schema = database() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"
         " ORDER BY table_name",
-    .columns_query = "SELECT column_name, coalesce(collation_name, ''),"
-                     " coalesce(collation_name RLIKE '_bin$', data_type = 'varbinary'),"
-                     " EXISTS (SELECT 1 FROM information_schema.views" OF_TABLE ")"
-                     " FROM information_schema.columns" OF_TABLE " ORDER BY ordinal_position",
+    .columns_query =
+        "SELECT column_name, coalesce(collation_name, ''),"
+        " coalesce(collation_name RLIKE " FOLDED_COLLATIONS ", data_type = 'varbinary')"
+        " AND data_type NOT IN ('enum', 'set'),"
+        " EXISTS (SELECT 1 FROM information_schema.views" OF_TABLE ")"
+        " FROM information_schema.columns" OF_TABLE " ORDER BY ordinal_position",
     .columns_query_repeats = true,
     .indexes_query =
         "SELECT index_name, index_name = 'PRIMARY', non_unique = 0,"

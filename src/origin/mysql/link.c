@@ -1,8 +1,9 @@
 #include "origin/mysql/link.h"
 
 #include <errmsg.h>
+#include <errno.h>
 #include <poll.h>
-#include <stdio.h>
+#include <sys/socket.h>
 
 enum option {
     OPTION_SOCKET,
@@ -80,7 +81,14 @@ static _Thread_local struct watch *connecting;
 static int wait_while_connecting(my_socket socket, my_bool is_read, int timeout)
 {
     (void)timeout;
-    return watch_wait(connecting, socket, is_read ? POLLIN : POLLOUT) ? 1 : -1;
+    if (!watch_wait(connecting, socket, is_read ? POLLIN : POLLOUT))
+        return -1;
+    /* The library would report a refusal as "operation in progress". */
+    int cause = 0;
+    getsockopt(socket, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+    if (cause)
+        errno = cause;
+    return cause ? -1 : 1;
 }
 
 static bool set_tls(MYSQL *mysql, const struct options *options)

@@ -133,11 +133,11 @@ static void write_keys(struct buffer *out, const struct sql_plan *plan)
     buffer_append(out, TEXT("seawall_n)"));
 }
 
-/* A join can scan an unindexed table once for all keys, but is not pushed down into every view. */
+/* A join scans an unindexed table once for all keys. With an index, it may still choose to. */
 static bool write_join(struct buffer *out, const struct sql_plan *plan, size_t key_count)
 {
     (void)key_count;
-    if (!plan->cache->table || plan->table.is_view)
+    if (!plan->cache->table || plan->table.is_view || plan->is_indexed)
         return false;
     sql_plan_write_join(out, plan, write_keys, "JOIN");
     return true;

@@ -211,7 +211,10 @@ static struct sql_value value(struct sql_session *session, void *statement, size
 #define RELATION "to_regclass(concat_ws('.', quote_ident(nullif($1, '')), quote_ident($2)))"
 
 const struct sql_driver postgres_driver = {
-    .syntax = {.name_quote = '"', .postgres_strings = true, .numbered_marks = true},
+    .syntax = {.name_quote = '"',
+               .postgres_strings = true,
+               .numbered_marks = true,
+               .compares_rows = true},
     .check_url = postgres_link_check_url,
     .connect = connect,
     .disconnect = disconnect,

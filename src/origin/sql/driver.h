@@ -45,7 +45,8 @@ enum sql_step {
 
 struct sql_driver {
     struct sql_syntax syntax;
-    bool has_unsigned; /* an integer may be above INT64_MAX */
+    bool times_are_text; /* so a key spells a time as its row does */
+    bool has_unsigned;   /* an integer may be above INT64_MAX */
 
     /* Checks the URL's options, with no I/O. */
     bool (*check_url)(const struct url *url, struct error *error);

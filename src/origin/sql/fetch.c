@@ -44,13 +44,22 @@ static bool accept(void *context, uint64_t signature)
     return is_repeated;
 }
 
+struct sql_value sql_fetch_key_value(struct sql_session *session, const struct sql_shape *shape,
+                                     size_t index)
+{
+    struct sql_value value = sql_session_value(session, index, &shape->columns[index]);
+    if (value.type == SQL_DATETIME && session->driver->times_are_text)
+        value.type = SQL_TEXT;
+    return value;
+}
+
 bool sql_fetch_write_key(struct buffer *out, struct sql_session *session,
                          const struct cache_config *cache, const struct sql_shape *shape,
                          size_t first)
 {
     out->size = 0;
     for (size_t i = 0; i < cache->param_count; i++) {
-        struct sql_value value = sql_session_value(session, first + i, &shape->columns[first + i]);
+        struct sql_value value = sql_fetch_key_value(session, shape, first + i);
         if (value.type == SQL_NULL)
             return false;
         buffer_append(out, cache->literals[i]);

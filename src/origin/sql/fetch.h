@@ -12,6 +12,10 @@
 bool sql_fetch(struct sql_session *session, struct sql_plan *plan, struct batch *batch,
                uint64_t *seen);
 
+/* A value of the row at hand, as a key has it. */
+struct sql_value sql_fetch_key_value(struct sql_session *session, const struct sql_shape *shape,
+                                     size_t index);
+
 /* Writes the key of the row at hand, whose placeholders' values begin at column `first`. */
 bool sql_fetch_write_key(struct buffer *out, struct sql_session *session,
                          const struct cache_config *cache, const struct sql_shape *shape,

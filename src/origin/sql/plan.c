@@ -75,6 +75,25 @@ void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan,
     write_table_order(out, plan);
 }
 
+static bool is_key_column(const struct sql_plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->cache->param_count; i++)
+        if (strcmp(plan->key_columns[i]->name, name) == 0)
+            return true;
+    return false;
+}
+
+static void weigh_indexes(struct sql_plan *plan)
+{
+    for (const struct sql_index *index = plan->table.indexes; index; index = index->next) {
+        size_t known = 0;
+        while (known < index->column_count && is_key_column(plan, index->columns[known]))
+            known++;
+        plan->is_indexed |= known > 0;
+        plan->is_unique |= index->is_unique && known == index->column_count;
+    }
+}
+
 /* The query that a `table` stands for. */
 static const char *make_table_query(struct sql_session *session, struct sql_plan *plan)
 {
@@ -89,6 +108,7 @@ static const char *make_table_query(struct sql_session *session, struct sql_plan
         if (!(plan->key_columns[i] =
                   sql_plan_find_column(session, cache, &plan->table, cache->params[i].name)))
             return NULL;
+    weigh_indexes(plan);
 
     struct buffer text = {0};
     write_table_columns(&text, plan);

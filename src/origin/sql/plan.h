@@ -24,6 +24,7 @@ struct sql_plan {
     /* For a `table` cache, whose query selects the row's own key after the value's columns. */
     struct sql_table table;
     const struct sql_table_column *key_columns[CONFIG_MAX_PARAMS];
+    bool is_indexed, is_unique; /* its key */
 
     struct sql_query query;
     struct sql_slot *slots;

@@ -6,6 +6,7 @@
 #include "origin/sql/plan.h"
 
 #define COMPARISONS "= < > !"
+#define OPERATORS "+ - * / % | & ^ DIV MOD"
 #define AFTER_FROM "WHERE GROUP HAVING WINDOW ORDER LIMIT UNION EXCEPT INTERSECT"
 
 struct span {
@@ -50,6 +51,23 @@ static struct span operand_after(const struct sql_query *query, size_t start)
     return (struct span){start, end};
 }
 
+/* An expression is operands joined by operators. */
+static struct span expression_before(const struct sql_query *query, size_t end)
+{
+    size_t start = operand_before(query, end).start;
+    while (start < end && sql_query_is(query, start - 1, OPERATORS))
+        start = operand_before(query, start - 1).start;
+    return (struct span){start, end};
+}
+
+static struct span expression_after(const struct sql_query *query, size_t start)
+{
+    size_t end = operand_after(query, start).end;
+    while (sql_query_is(query, end, OPERATORS))
+        end = operand_after(query, end + 1).end;
+    return (struct span){start, end};
+}
+
 /* The same member of `(a, b) = ({a}, {b})`. */
 static struct span row_member(const struct sql_query *query, size_t opening, size_t index)
 {
@@ -70,7 +88,7 @@ static struct span find_operand(const struct sql_query *query, size_t index)
         query->tokens[index].depth > 0) {
         size_t opening = find_opening(query, index, query->tokens[index].depth);
         if (sql_query_is(query, opening - 1, "IN"))
-            return operand_before(query, opening - 1 - sql_query_is(query, opening - 2, "NOT"));
+            return expression_before(query, opening - 1 - sql_query_is(query, opening - 2, "NOT"));
         if (sql_query_is(query, opening - 1, "=") && sql_query_is(query, opening - 2, ")"))
             return row_member(query, opening, index);
         if (opening + 1 == index && sql_query_is(query, last, ")")) {
@@ -87,8 +105,11 @@ static struct span find_operand(const struct sql_query *query, size_t index)
     while (sql_query_is(query, after, COMPARISONS " IN BETWEEN"))
         after++;
     if (before < first)
-        return operand_before(query, before);
-    return after > last ? operand_after(query, after) : (struct span){0, 0};
+        return sql_query_is(query, last, OPERATORS) ? (struct span){0, 0}
+                                                    : expression_before(query, before);
+    return after > last && !sql_query_is(query, first - 1, OPERATORS)
+               ? expression_after(query, after)
+               : (struct span){0, 0};
 }
 
 static bool is_row_count(const struct sql_query *query, size_t index)
@@ -127,6 +148,8 @@ static bool probe(struct sql_session *session, const struct sql_query *query, st
         write_probe(&text, query, i, operand);
         if (sql_session_describe(session, &text, &shape, &arena)) {
             slot->type = shape.columns[0].type;
+            if (slot->type == SQL_DATETIME && session->driver->times_are_text)
+                slot->type = SQL_TEXT;
             break;
         }
         is_usable = sql_session_is_usable(session);

@@ -81,21 +81,39 @@ static const char *skip_token(const char *at, const struct sql_syntax *syntax,
     if (syntax->postgres_strings && *at == '$' && *after_name == '$')
         return skip_dollar_quoted(at, (size_t)(after_name + 1 - at));
 
-    token->kind = SQL_TOKEN_PLACEHOLDER;
-    if (*at == '{' && after_name > at + 1 && *after_name == '}')
-        return after_name + 1;
     token->kind = is_word_byte(*at) ? SQL_TOKEN_WORD : SQL_TOKEN_SYMBOL;
     return is_word_byte(*at) ? skip_word(at, true) : at + 1;
 }
 
-static bool split(struct sql_query *query, const char *at, const struct sql_syntax *syntax,
-                  struct error *error)
+/*
+ * Braces around anything else are the database's own, as in ODBC's {d '2024-01-02'}. A word that
+ * the key lacks gets a `param` past its last.
+ */
+static const char *skip_placeholder(const char *at, const struct cache_config *cache,
+                                    struct sql_token *token)
+{
+    const char *close = *at == '{' ? strchr(at, '}') : NULL;
+    if (!close)
+        return NULL;
+    const char *start = at + 1 + strspn(at + 1, " "), *end = close;
+    while (end > start && end[-1] == ' ')
+        end--;
+    struct text name = {start, (size_t)(end - start)};
+    while (token->param < cache->param_count &&
+           !text_equal(name, text_of(cache->params[token->param].name)))
+        token->param++;
+    token->kind = SQL_TOKEN_PLACEHOLDER;
+    return token->param < cache->param_count || skip_word(start, false) == end ? close + 1 : NULL;
+}
+
+static bool split(struct sql_query *query, const char *at, const struct cache_config *cache,
+                  const struct sql_syntax *syntax, struct error *error)
 {
     size_t depth = 0;
     while ((at = skip_blanks(at, syntax)) && *at) {
         struct sql_token *token = &query->tokens[query->count++];
-        const char *end = skip_token(at, syntax, token);
-        if (!end)
+        const char *end = skip_placeholder(at, cache, token);
+        if (!end && !(end = skip_token(at, syntax, token)))
             return FAIL(error, "has a quote that is never closed");
         if (*at == ')' && depth-- == 0)
             return FAIL(error, "has a ')' too many");
@@ -118,14 +136,11 @@ static bool match_placeholders(struct sql_query *query, const struct cache_confi
     for (struct sql_token *token = query->tokens; token < query->tokens + query->count; token++) {
         if (token->kind != SQL_TOKEN_PLACEHOLDER)
             continue;
-        struct text name = {token->text.data + 1, token->text.size - 2};
         if (cache->lists)
-            return FAIL(error, "lists every key, so it cannot have {%s}", TEXT_SHOW(name));
-        while (token->param < cache->param_count &&
-               !text_equal(name, text_of(cache->params[token->param].name)))
-            token->param++;
+            return FAIL(error, "lists every key, so it cannot have %s", TEXT_SHOW(token->text));
         if (token->param == cache->param_count)
-            return FAIL(error, "has {%s}, which the key %s lacks", TEXT_SHOW(name), cache->key);
+            return FAIL(error, "has %s, which the key %s lacks", TEXT_SHOW(token->text),
+                        cache->key);
         is_used[token->param] = true;
         token->slot = query->slot_count++;
     }
@@ -143,7 +158,7 @@ bool sql_query_parse(struct sql_query *query, const char *text, const struct cac
     query->tokens = arena_allocate(arena, strlen(text) + 1, sizeof *query->tokens);
     if (!query->tokens)
         return FAIL(error, "needs more memory than there is");
-    if (!split(query, text, syntax, error))
+    if (!split(query, text, cache, syntax, error))
         return false;
     while (sql_query_is(query, query->count - 1, ";"))
         query->count--;

@@ -13,6 +13,7 @@ struct sql_syntax {
     bool bracket_names;
     bool postgres_strings; /* E'...' and $tag$...$tag$; comments nest too */
     bool numbered_marks;   /* parameters are $1, $2, not question marks */
+    bool compares_rows;    /* an index serves (a, b) > (1, 2) */
 };
 
 struct sql_token {

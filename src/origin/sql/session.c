@@ -23,6 +23,9 @@ bool sql_fail(struct sql_session *session, enum sql_failure failure, const char 
     vsnprintf(cause.message, sizeof cause.message, format, arguments);
     va_end(arguments);
     error_set(&session->error, "%s", cause.message);
+    if (failure == SQL_TIMED_OUT)
+        error_set(&session->error, "the query timed out after %" PRId64 "ms: %s",
+                  session->timeout_ms, cause.message);
     snprintf(session->code, sizeof session->code, "%s", code ? code : "");
     session->failure = failure;
     return false;
@@ -86,12 +89,6 @@ static bool connect(struct sql_session *session)
                     session->error.message);
 }
 
-static bool fail_timed_out(struct sql_session *session)
-{
-    return sql_fail(session, SQL_TIMED_OUT, NULL, "the query timed out after %" PRId64 "ms",
-                    session->timeout_ms);
-}
-
 static bool attempt(struct sql_session *session, bool (*work)(void *, struct sql_session *),
                     void *context)
 {
@@ -108,8 +105,8 @@ static bool attempt(struct sql_session *session, bool (*work)(void *, struct sql
     bool is_cut = watch_has_expired(&session->watch);
     if (is_broken || is_cut)
         disconnect(session);
-    if (!done && (session->failure == SQL_TIMED_OUT || (is_broken && is_cut)))
-        return fail_timed_out(session);
+    if (is_broken && is_cut)
+        return sql_fail(session, SQL_TIMED_OUT, NULL, "the server did not answer");
     return done;
 }
 
@@ -191,7 +188,8 @@ bool sql_session_run(struct sql_session *session, const struct sql_run *run)
     if (session->driver->execute(session, statement, run->params, run->param_count) &&
         read_rows(session, statement, run))
         /* MySQL's timeout can end a function such as SLEEP early and call the result a success. */
-        return (clock_now_us() - start_us) / 1000 < session->timeout_ms || fail_timed_out(session);
+        return (clock_now_us() - start_us) / 1000 < session->timeout_ms ||
+               sql_fail(session, SQL_TIMED_OUT, NULL, "it ended too late");
     if (session->link && session->failure == SQL_STALE)
         session->driver->release(session, take_statement(session, 0).handle);
     return false;

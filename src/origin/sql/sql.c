@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "origin/kind.h"
 #include "origin/sql/fetch.h"
+#include "origin/sql/review.h"
+#include "origin/sql/scan.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -164,6 +166,12 @@ static bool load_batch(void *context, struct sql_session *session)
     }
 }
 
+static bool scan_page(void *context, struct sql_session *session)
+{
+    const struct job *job = context;
+    return sql_scan(session, job->batch->cache, job->batch->scan);
+}
+
 static void report_failure(const struct sql_session *session, struct batch *batch)
 {
     batch->status = session->failure == SQL_BROKEN      ? BATCH_UNREACHABLE
@@ -183,12 +191,19 @@ static void load(struct origin_connection *connection, struct batch *batch)
 {
     struct sql_session *session = sql_session_of(connection);
     struct job job = {connection->origin, batch};
-    if (!session || batch->scan) {
+    if (!session) {
         batch->status = BATCH_REJECTED;
         error_set(&batch->error, "out of memory");
-    } else if (!sql_session_work(session, load_batch, &job)) {
+    } else if (!sql_session_work(session, batch->scan ? scan_page : load_batch, &job)) {
         report_failure(session, batch);
     }
 }
 
-const struct origin_kind_functions sql_kind = {create, interrupt, destroy, load, close_connection};
+const struct origin_kind_functions sql_kind = {
+    .create = create,
+    .interrupt = interrupt,
+    .destroy = destroy,
+    .load = load,
+    .close = close_connection,
+    .inspect = sql_review,
+};

@@ -55,6 +55,8 @@ class Server(Process):
 
 
 class PostgresServer(Server):
+    ABORT = signal.SIGQUIT  # which ends its children too
+
     def create(self):
         installed = Path("/usr/lib/postgresql").glob("*/bin/postgres")
         program = Path(
@@ -97,6 +99,8 @@ class PostgresServer(Server):
 
 
 class MysqlServer(Server):
+    ABORT = signal.SIGKILL
+
     def create(self):
         program = Path(os.environ.get("SEAWALL_MYSQLD", "/usr/sbin/mariadbd"))
         self.is_mariadb = b"MariaDB" in subprocess.check_output([program, "--version"])
@@ -133,7 +137,7 @@ def _serve(server):
         yield server
     finally:
         if server.running:
-            server.stop()
+            server.stop(server.ABORT)
         shutil.rmtree(server.folder)
 
 

@@ -12,11 +12,28 @@ import sqlite3
 import textwrap
 
 import pytest
+import redis
 
 from .database_servers import PASSWORD, USER
 from .process import wait_until
 
 _numbers = itertools.count()
+
+
+def read_all(node, keys):
+    """Pipelines a GET of each key. An error takes its key's place among the replies."""
+    pipeline = node.client.pipeline(transaction=False)
+    for key in keys:
+        pipeline.get(key)
+    return pipeline.execute(raise_on_error=False)
+
+
+def eventually(read):
+    """Repeats a read until it gives a value and not an error."""
+    def attempt():
+        with contextlib.suppress(redis.ResponseError):
+            return read()
+    return wait_until(attempt, "a read to succeed")
 
 
 class Database:
@@ -118,6 +135,11 @@ class Postgres(ServerDatabase):
             )
             return int(cursor.fetchone()[0])
 
+    def rows_scanned(self):
+        """A count of rows read with no index. Sessions report theirs as they end."""
+        self.end_sessions()
+        return self.execute("SELECT sum(seq_tup_read) FROM pg_stat_user_tables")[0][0]
+
     def end_sessions(self):
         """Ends the reader's sessions, as a restart would."""
         sessions = f"pg_stat_activity WHERE usename = '{USER}'"
@@ -145,6 +167,11 @@ class Mysql(ServerDatabase):
                 WHERE user_host LIKE '{USER}%' AND command_type IN ('Query', 'Execute')
                 AND CONVERT(argument USING latin1) NOT RLIKE '^(SET|SHOW)|information_schema'"""
         )[0][0]
+
+    def rows_scanned(self):
+        """A count of rows read by scanning a table or an index."""
+        counts = dict(self.execute("SHOW GLOBAL STATUS LIKE 'Handler_read%next'"))
+        return sum(map(int, counts.values()))
 
     def end_sessions(self):
         """Ends the reader's sessions, as a restart would."""
