@@ -14,6 +14,8 @@
 #define CLI_COMMANDS(X) \
     X(serve)            \
     X(demo)             \
+    X(init)             \
+    X(check)            \
     X(warm)             \
     X(plan)             \
     X(reference)        \
