@@ -53,17 +53,18 @@ static const char *what_binds(const struct sim *sim, const struct invalidation *
     int64_t since_ms = read->begun_ms - sent->delivered_ms;
     if (sim->troubled_ms < sent->sent_ms && since_ms > 3 * sim->scenario.latency_ms)
         return "its node should have heard";
+    int64_t lag_ms = sim->scenario.replica ? sim->scenario.double_delete_ms : 0;
     if (!read->request.answer.stale &&
-        since_ms > sim->scenario.max_unconfirmed_ms + sim->setback_ms)
+        since_ms > sim->scenario.max_unconfirmed_ms + lag_ms + sim->setback_ms)
         return "max_unconfirmed had passed since";
     return NULL;
 }
 
-static bool is_fresh(const struct sim *sim, const struct read *read, const struct fetch *fetch,
+static bool is_fresh(const struct sim *sim, const struct read *read, uint64_t snapshot_step,
                      struct error *error)
 {
     for (const struct invalidation *change = sim->invalidations;
-         change && change->step > fetch->snapshot_step; change = change->older) {
+         change && change->step > snapshot_step; change = change->older) {
         if (change->row != read->row &&
             !(change->is_clear && change->row->cache == read->row->cache))
             continue;
@@ -114,7 +115,7 @@ static const struct fetch *explain(struct sim *sim, const struct read *read)
     for (const struct fetch *fetch = read->row->fetches; fetch; fetch = fetch->older) {
         if (fetch->spelling != read->spelling || !database_gave(sim, fetch, &read->request.answer))
             continue;
-        bool fresh = is_fresh(sim, read, fetch, &own);
+        bool fresh = is_fresh(sim, read, fetch->snapshot_step, &own);
         if (fresh && is_young(sim, read, fetch, &own))
             return fetch;
         if (newest)
@@ -128,10 +129,34 @@ static const struct fetch *explain(struct sim *sim, const struct read *read)
                      read->node->index, read->request.key.data, read->begun_ms, error.message);
 }
 
+static const struct version *last_absence(const struct row *row)
+{
+    const struct version *version = row->version;
+    while (version && version->content != CONTENT_ABSENT)
+        version = version->older;
+    return version;
+}
+
+/* A filter's nil is judged as if it were a load from the last moment at which there was no row. */
+static const struct version *explain_denial(struct sim *sim, const struct read *read)
+{
+    const struct version *version = last_absence(read->row);
+    struct error error = {"the row has always existed"};
+    if (read->row->cache->filter.mode != FILTER_TRUSTED ||
+        read->row->cache->consistency == CONSISTENCY_STRICT)
+        report_violation(sim, "nil", "a filter that may not answer has answered");
+    if (!version || !is_fresh(sim, read, version->replaced_step, &error))
+        report_violation(sim, "nil", "n%d's filter denied %s at %" PRId64 " ms, but %s",
+                         read->node->index, read->request.key.data, read->begun_ms, error.message);
+    report_count(sim, "check", "nil from a filter for a row too new to be heard of",
+                 version != read->row->version);
+    return version;
+}
+
 /* The origin can keep up, so nothing but a fault excuses an error or a stand-in. */
 static bool is_service_due(const struct sim *sim, const struct read *read)
 {
-    return sim->troubled_ms < read->begun_ms &&
+    return sim->troubled_ms < read->begun_ms && !check_limits_may_refuse(sim) &&
            sim->scenario.query_ms * (sim->row_count * sim->scenario.spellings + 2) <
                sim->scenario.deadline_ms;
 }
@@ -163,7 +188,8 @@ void check_answer(struct sim *sim, struct read *read)
     if (answer->status == ANSWER_ABSENT && (is_fallback || answer->stale))
         report_violation(sim, "nil", "nil stood in for an error");
     if (!is_error && !is_fallback)
-        read->fetch = explain(sim, read);
+        read->version = answer->source == SOURCE_FILTER ? explain_denial(sim, read)
+                                                        : explain(sim, read)->version;
 }
 
 /* ---- One load ---- */
@@ -173,7 +199,7 @@ static int64_t fresh_ms(const struct sim *sim, const struct fetch *fetch)
 {
     const struct scenario *scenario = &sim->scenario;
     int64_t life_ms = scenario->ttl_ms * (scenario->refresh_percent ?: 100) / 100;
-    if (fetch->content == CONTENT_ABSENT && fetch->state == FETCH_DONE)
+    if (fetch->state == FETCH_DONE && fetch->version->content == CONTENT_ABSENT)
         life_ms = scenario->absent_ttl_ms;
     return life_ms * (100 - scenario->jitter_percent) / 100 - 2 * scenario->latency_ms - 1;
 }
@@ -197,6 +223,12 @@ static int64_t wanted_since_ms(const struct sim *sim, const struct row *row,
     return sim->now_ms - sim->scenario.deadline_ms; /* it may have begun as a refresh */
 }
 
+/* In a flood, keys that a filter lacks go straight to the origin. */
+static bool may_skip_redis(const struct sim *sim, const struct row *row)
+{
+    return sim->scenario.flood && last_absence(row);
+}
+
 void check_load(struct sim *sim, struct row *row, struct fetch *fetch)
 {
     const struct scenario *scenario = &sim->scenario;
@@ -206,7 +238,8 @@ void check_load(struct sim *sim, struct row *row, struct fetch *fetch)
         check_disturb(sim, row, 0); /* Redis holds one spelling at a time */
     /* A node that has waited for two loads in vain loads for itself. */
     int64_t rival_ms = last && last->older ? last->older->ended_ms + 2 * scenario->latency_ms : 0;
-    if (scenario->shards > 0 && is_repeat(sim, row, last, fetch, MAX(sim->troubled_ms, rival_ms)))
+    if (scenario->shards > 0 && !may_skip_redis(sim, row) &&
+        is_repeat(sim, row, last, fetch, MAX(sim->troubled_ms, rival_ms)))
         report_violation(sim, "one-load", "the fleet repeated load #%u of %s", last->number,
                          row->keys[0]);
 
@@ -223,14 +256,7 @@ void check_load(struct sim *sim, struct row *row, struct fetch *fetch)
                          last->number, row->keys[0]);
 }
 
-/* ---- Limits ---- */
-
-void check_connections(struct sim *sim, const struct node *node, int64_t running)
-{
-    if (running > sim->scenario.connections)
-        report_violation(sim, "connections", "n%d has %" PRId64 " queries in flight", node->index,
-                         running);
-}
+/* ---- Nodes ---- */
 
 void check_node(struct sim *sim, struct node *node)
 {
@@ -267,7 +293,7 @@ const char *check_what_is_left(const struct node *node)
 
 void check_converged(struct sim *sim, const struct read *read)
 {
-    if (!read->fetch || read->fetch->version != read->row->version || read->request.answer.stale)
+    if (read->version != read->row->version || read->request.answer.stale)
         report_violation(sim, "convergence", "n%d does not give the last version of %s",
                          read->node->index, read->request.key.data);
 }

@@ -52,6 +52,17 @@ void check_node_event(struct sim *sim, struct node *node);
 void check_node_stopped(struct sim *sim, struct node *node);
 void check_deliveries(struct sim *sim, struct node *node);
 
+/* ---- check_limits.c: the origin's limits, as the origin sees them ---- */
+
+/* `running` counts the node's queries in flight, with this one. */
+void check_query(struct sim *sim, struct node *node, const struct batch *batch, int64_t running);
+void check_query_returns(struct sim *sim, struct node *node, const struct batch *batch);
+void check_limits_restart(struct sim *sim, struct node *node);
+void check_limits_close(struct sim *sim);
+
+/* Whether a limit may rightly turn a read away when nothing is wrong any more. */
+bool check_limits_may_refuse(const struct sim *sim);
+
 /* ---- check.c ---- */
 
 /* How long the fleet may take to get over a fault that has ended. */
@@ -66,7 +77,6 @@ void check_disturb(struct sim *sim, struct row *row, int64_t length_ms);
 void check_answer(struct sim *sim, struct read *read);
 void check_deadline(struct sim *sim, const struct node *node, int64_t begun_ms);
 void check_load(struct sim *sim, struct row *row, struct fetch *fetch);
-void check_connections(struct sim *sim, const struct node *node, int64_t running);
 
 /* After each core_run. */
 void check_node(struct sim *sim, struct node *node);

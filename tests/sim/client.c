@@ -7,6 +7,9 @@
 enum {
     RETRY_MAX_MS = 60,
     EARLY_PERCENT = 30,
+    FLOOD_READS = 8,
+    FLOOD_GAP_MS = 60,
+    FLOOD_RUSH_MS = 250,
 };
 
 /* One change of a row. It lasts until it is committed and a node has accepted its invalidation. */
@@ -74,6 +77,19 @@ static void read_something(struct sim *sim, void *subject)
     }
     sim_after(sim, &sim->next_read, sim_between(sim, 1, 2 * sim->scenario.read_gap_ms),
               read_something, subject);
+}
+
+static void flood(struct sim *sim, void *subject)
+{
+    if (sim->is_winding_down)
+        return;
+    EACH_NODE(node, sim) {
+        for (int i = 0; i < FLOOD_READS && node_is_awake(sim, node); i++)
+            client_read(sim, node, database_pick_absent(sim), 0);
+    }
+    /* It begins with a rush, since a few suspects are no flood. */
+    int64_t gap_ms = sim->now_ms < FLOOD_RUSH_MS ? FLOOD_GAP_MS / 6 : FLOOD_GAP_MS;
+    sim_after(sim, &sim->next_flood, gap_ms, flood, subject);
 }
 
 /* ---- Writes ---- */
@@ -157,11 +173,12 @@ static void write_something(struct sim *sim, void *subject)
 {
     if (sim->is_winding_down)
         return;
-    struct row *row = database_pick(sim);
+    struct row *row = database_pick_to_write(sim);
     struct write *write = begin_write(sim, row, sim_chance(sim, sim->scenario.clear_percent));
     struct node *node = node_pick(sim);
     int64_t window_ms = sim->scenario.double_delete_ms;
-    if (node && window_ms > 0 && sim_chance(sim, EARLY_PERCENT)) {
+    /* A replica's lag uses up the window. */
+    if (node && window_ms > 0 && !sim->scenario.replica && sim_chance(sim, EARLY_PERCENT)) {
         write->is_committed = false;
         sim_after(sim, &write->commit, sim_between(sim, 0, window_ms - 1), commit_late, write);
         submit(sim, write, node);
@@ -176,6 +193,8 @@ static void write_something(struct sim *sim, void *subject)
 void clients_open(struct sim *sim)
 {
     sim_after(sim, &sim->next_read, 0, read_something, NULL);
+    if (sim->scenario.flood)
+        sim_after(sim, &sim->next_flood, 0, flood, NULL);
     sim_after(sim, &sim->next_write, sim_between(sim, 0, sim->scenario.write_gap_ms),
               write_something, NULL);
 }

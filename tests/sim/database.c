@@ -8,6 +8,9 @@
 enum {
     LARGE_VALUE_BYTES = 40000, /* a few of these fill a tiny memory */
     MAX_QUERY_KEYS = 16,
+    PAGE_ROWS = 8,
+    FLOOD_ROWS = 2000,
+    MAX_INSERTS = 24,
     HANG_MAX_MS = 3000,
 };
 
@@ -20,24 +23,38 @@ struct query {
     struct fetch *fetches[];
 };
 
+static enum content pick_content(struct sim *sim)
+{
+    return sim_chance(sim, 20)  ? CONTENT_ABSENT
+           : sim_chance(sim, 5) ? CONTENT_EMPTY
+                                : CONTENT_VALUE;
+}
+
 void database_open(struct sim *sim)
 {
     sim->row_count = SCENARIO_CACHES * (int)sim->scenario.rows;
-    sim->rows = must(calloc((size_t)sim->row_count, sizeof *sim->rows));
-    EACH_ROW(row, sim) {
-        row->index = (int)(row - sim->rows);
-        row->cache = &sim->config->caches[row->index % SCENARIO_CACHES];
-        snprintf(row->keys[0], sizeof row->keys[0], "%.1s:k%d", row->cache->name, row->index);
-        snprintf(row->keys[1], sizeof row->keys[1], "%.1s:K%d", row->cache->name, row->index);
-        database_commit(sim, row);
+    sim->row_capacity = sim->row_count + (sim->scenario.flood ? FLOOD_ROWS : 0);
+    sim->rows = must(calloc((size_t)sim->row_capacity, sizeof *sim->rows));
+    for (int i = 0; i < sim->row_capacity; i++) {
+        struct row *row = &sim->rows[i];
+        bool is_spare = i >= sim->row_count;
+        row->cache = &sim->config->caches[is_spare ? SCENARIO_CACHES - 1 : i % SCENARIO_CACHES];
+        snprintf(row->keys[0], sizeof row->keys[0], "%.1s:k%d", row->cache->name, i);
+        memcpy(row->keys[1], row->keys[0], sizeof row->keys[1]);
+        row->keys[1][strlen("a:")] = 'K';
+        row->version = &row->first;
+        row->first.content = is_spare ? CONTENT_ABSENT : pick_content(sim);
+        row->first.replaced_step = UINT64_MAX;
     }
 }
 
 void database_close(struct sim *sim)
 {
-    EACH_ROW(row, sim) {
+    for (struct row *row = sim->rows; row < sim->rows + sim->row_capacity; row++) {
         for (struct fetch *fetch; (fetch = row->fetches); free(fetch))
             row->fetches = fetch->older;
+        for (struct version *version; (version = row->version)->older; free(version))
+            row->version = version->older;
     }
     free(sim->rows);
 }
@@ -47,13 +64,25 @@ struct row *database_pick(struct sim *sim)
     return &sim->rows[random_below(&sim->random, sim->row_count)];
 }
 
+struct row *database_pick_absent(struct sim *sim)
+{
+    return &sim->rows[sim_between(sim, sim->row_count, sim->row_capacity - 1)];
+}
+
+struct row *database_pick_to_write(struct sim *sim)
+{
+    if (sim->row_capacity - sim->row_count > FLOOD_ROWS - MAX_INSERTS && sim_chance(sim, 50))
+        return &sim->rows[sim->row_count++];
+    return database_pick(sim);
+}
+
 struct row *database_row(struct sim *sim, struct text key)
 {
     size_t prefix = strlen("a:k");
     int64_t index;
     if (key.size <= prefix ||
         !text_to_integer((struct text){key.data + prefix, key.size - prefix}, &index) ||
-        index >= sim->row_count)
+        index >= sim->row_capacity)
         report_violation(sim, "keys", "nobody asked for '%s'", TEXT_SHOW(key));
     return &sim->rows[index];
 }
@@ -61,18 +90,20 @@ struct row *database_row(struct sim *sim, struct text key)
 void database_commit(struct sim *sim, struct row *row)
 {
     static const char *const names[] = {"absent", "empty", "a value"};
-    row->version++;
-    row->content = sim_chance(sim, 20)  ? CONTENT_ABSENT
-                   : sim_chance(sim, 5) ? CONTENT_EMPTY
-                                        : CONTENT_VALUE;
-    TRACE(sim, "db commits %s version %u: %s", row->keys[0], row->version, names[row->content]);
+    struct version *version = NEW(struct version);
+    *version = (struct version){row->version, pick_content(sim), sim->now_ms, UINT64_MAX};
+    row->version->replaced_step = sim_stamp(sim);
+    row->version = version;
+    TRACE(sim, "db commits %s: %s", row->keys[0], names[version->content]);
 }
 
 /* ---- Values: each is the number of its load, and then padding ---- */
 
 static size_t value_size(const struct sim *sim, const struct fetch *fetch)
 {
-    return fetch->content != CONTENT_VALUE ? 0 : sim->scenario.tiny_memory ? LARGE_VALUE_BYTES : 16;
+    return fetch->version->content != CONTENT_VALUE ? 0
+           : sim->scenario.tiny_memory              ? LARGE_VALUE_BYTES
+                                                    : 16;
 }
 
 static struct blob *value_of(const struct sim *sim, const struct fetch *fetch)
@@ -86,7 +117,7 @@ static struct blob *value_of(const struct sim *sim, const struct fetch *fetch)
 bool database_gave(const struct sim *sim, const struct fetch *fetch, const struct answer *answer)
 {
     return fetch->state == FETCH_DONE &&
-           (fetch->content == CONTENT_ABSENT) == (answer->status == ANSWER_ABSENT) &&
+           (fetch->version->content == CONTENT_ABSENT) == (answer->status == ANSWER_ABSENT) &&
            answer->value.size == value_size(sim, fetch) &&
            (answer->value.size == 0 || strtoul(answer->value.data + 1, NULL, 10) == fetch->number);
 }
@@ -101,7 +132,7 @@ static void hand_back(struct sim *sim, struct query *query)
         struct fetch *fetch = query->fetches[i];
         fetch->state = batch->status == BATCH_DONE ? FETCH_DONE : FETCH_FAILED;
         fetch->ended_ms = sim->now_ms;
-        if (fetch->state == FETCH_DONE && fetch->content != CONTENT_ABSENT) {
+        if (fetch->state == FETCH_DONE && fetch->version->content != CONTENT_ABSENT) {
             load->status = LOAD_FOUND;
             load->value = value_of(sim, fetch);
         }
@@ -117,6 +148,7 @@ static void hand_back(struct sim *sim, struct query *query)
     sim_cancel(sim, &query->event);
     list_remove(&query->link);
     free(query);
+    check_query_returns(sim, node, batch);
     core_batch_done(node->core, batch, node_now_ms(sim, node));
     node_stir(sim, node);
 }
@@ -128,17 +160,51 @@ static void finish(struct sim *sim, void *subject)
         hand_back(sim, query);
 }
 
+static void scan_page(struct sim *sim, const struct batch *batch)
+{
+    struct scan *scan = batch->scan;
+    int64_t at = 0;
+    text_to_integer(blob_text(scan->cursor), &at);
+    TRACE(sim, "db lists %s from row %d", batch->cache->name, (int)at);
+    for (int64_t end = MIN(at + PAGE_ROWS, sim->row_count); at < end; at++) {
+        const struct row *row = &sim->rows[at];
+        if (row->cache == batch->cache->lists && row->version->content != CONTENT_ABSENT)
+            scan->visit(scan, text_of(row->keys[at % SIM_MAX_SPELLINGS]));
+    }
+    blob_release(scan->cursor);
+    scan->cursor = must(blob_printf("%d", (int)at));
+    scan->finished = at >= sim->row_count;
+    scan->is_exact = true;
+}
+
+/* A window that Redis has lost covers no lag, so the replica then happens to have none. */
+static int64_t replica_lag_ms(struct sim *sim, struct batch *batch)
+{
+    int64_t window_ms = sim->scenario.double_delete_ms;
+    batch->from_replica = sim->scenario.replica && batch->may_lag && window_ms > 0;
+    return batch->from_replica && sim->data_lost_ms < sim->now_ms - window_ms
+               ? sim_between(sim, window_ms / 2, window_ms - 1)
+               : 0;
+}
+
 static void take_snapshot(struct sim *sim, void *subject)
 {
     struct query *query = subject;
     struct batch *batch = query->batch;
+    int64_t visible_ms = sim->now_ms - replica_lag_ms(sim, batch);
+    if (batch->scan && batch->status == BATCH_DONE)
+        scan_page(sim, batch);
     for (size_t i = 0; i < batch->count; i++) {
         const struct row *row = database_row(sim, batch->loads[i].key);
         struct fetch *fetch = query->fetches[i];
-        fetch->snapshot_step = sim_stamp(sim);
-        fetch->version = row->version;
-        fetch->content = row->content;
-        TRACE(sim, "db gives load #%u version %u", fetch->number, row->version);
+        const struct version *version = row->version;
+        while (version->older && version->committed_ms > visible_ms)
+            version = version->older;
+        fetch->version = version;
+        fetch->snapshot_step = version == row->version ? sim_stamp(sim) : version->replaced_step;
+        report_count(sim, "path", "old row from a lagging replica", version != row->version);
+        TRACE(sim, "db gives load #%u what was committed at %d ms", fetch->number,
+              (int)version->committed_ms);
         if (sim->now_ms < row->poisoned_until_ms && batch->status == BATCH_DONE) {
             batch->status = BATCH_REJECTED;
             report_count(sim, "path", "batch rejected for one of several keys", batch->count > 1);
@@ -200,7 +266,7 @@ void database_query(struct sim *sim, struct node *node, struct batch *batch)
 
     LIST_EACH(other, &node->queries, struct query, link)
         running++;
-    check_connections(sim, node, running);
+    check_query(sim, node, batch, running);
 }
 
 void database_disconnect(struct sim *sim, struct node *node)

@@ -8,6 +8,12 @@ void database_close(struct sim *sim);
 
 struct row *database_pick(struct sim *sim);
 
+/* For a flood: one that has never existed. */
+struct row *database_pick_absent(struct sim *sim);
+
+/* In a flood it may be one of those, which no filter has seen. */
+struct row *database_pick_to_write(struct sim *sim);
+
 /* The row of a key in any spelling. */
 struct row *database_row(struct sim *sim, struct text key);
 

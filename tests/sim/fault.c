@@ -27,6 +27,7 @@ static void extend(int64_t *until_ms, const struct blow *blow)
 static void lose_windows(struct sim *sim, int64_t length_ms)
 {
     sim->windows_lost_ms = MAX(sim->windows_lost_ms, sim->now_ms + length_ms);
+    sim->data_lost_ms = MAX(sim->data_lost_ms, sim->now_ms + length_ms);
 }
 
 /* ---- The network ---- */
@@ -240,6 +241,28 @@ static void poison_row(struct sim *sim, const struct blow *blow)
     extend(&blow->row->poisoned_until_ms, blow);
 }
 
+/* ---- The worst day: Redis dies for the rest of the storm, and every node starts cold ---- */
+
+static void black_out(struct sim *sim, void *subject)
+{
+    (void)subject;
+    int64_t length_ms = sim->scenario.duration_ms - sim->now_ms;
+    TRACE(sim, "FAULT outage");
+    report_count(sim, "fault", "outage", 1);
+    check_trouble(sim, length_ms);
+    for (int shard = 0; shard < sim->scenario.shards; shard++) {
+        struct server *server = sim->primaries[shard];
+        server->down_until_ms = sim->now_ms + length_ms;
+        network_change_identity(sim, server);
+        model_flush(&server->model);
+    }
+    lose_windows(sim, length_ms);
+    EACH_NODE(node, sim) {
+        if (node->core)
+            node_crash(sim, node, sim_between(sim, 50, 100));
+    }
+}
+
 /* ---- Choosing ---- */
 
 static const struct fault {
@@ -327,6 +350,8 @@ void faults_begin(struct sim *sim)
         if (sim->scenario.shards < faults[i].min_shards)
             sim->fault_mask &= ~(UINT64_C(1) << i);
     }
+    if (sim->scenario.outage_ms > 0 && sim->scenario.outage_ms < sim->scenario.duration_ms)
+        sim_after(sim, &sim->outage, sim->scenario.outage_ms, black_out, NULL);
     if (sim->fault_mask)
         sim_after(sim, &sim->next_fault, sim_between(sim, 0, sim->scenario.fault_gap_ms), strike,
                   NULL);

@@ -26,7 +26,7 @@ static struct invalidation *add(struct sim *sim, struct row *row)
 
 static void disturb_cache(struct sim *sim, struct text name)
 {
-    EACH_ROW(row, sim) {
+    for (struct row *row = sim->rows; row < sim->rows + sim->row_capacity; row++) {
         if (name.size == 0 || text_equal(name, text_of(row->cache->name)))
             check_disturb(sim, row, sim->scenario.double_delete_ms);
     }
@@ -198,7 +198,7 @@ static void hear_all(struct sim *sim, struct node *node, const struct follow_op 
 {
     const struct follower *follower = &node->core->sync.follower;
     struct log_position next = follow->after;
-    if (!follower->placed || !positions_equal(follower->position, next))
+    if (follow != &follower->op || !follower->placed || !positions_equal(follower->position, next))
         return;
     for (size_t i = 0; i < follow->count; i++) {
         next.sequence++;

@@ -20,7 +20,7 @@ bool node_postpones(struct sim *sim, const struct node *node, struct event *even
 struct node *node_pick(struct sim *sim)
 {
     struct node *node = &sim->nodes[random_below(&sim->random, sim->scenario.nodes)];
-    return node->core && sim->now_ms >= node->paused_until_ms ? node : NULL;
+    return node_is_awake(sim, node) ? node : NULL;
 }
 
 static void flag_written(struct sim *sim, void *subject)
@@ -49,6 +49,8 @@ static void run(struct sim *sim, void *subject)
     struct core_actions actions;
     core_run(node->core, node_now_ms(sim, node), &actions);
     check_node(sim, node);
+    if (actions.nodes)
+        node->saved_nodes = actions.nodes;
     LIST_EACH(batch, &actions.batches, struct batch, link)
         database_query(sim, node, batch);
     LIST_EACH(op, &actions.shared_ops, struct shared_op, link)
@@ -86,11 +88,14 @@ static void start(struct sim *sim, void *subject)
         .log = {sim->plan->trace ? trace_log : NULL, node},
         .seed = random_next(&sim->random),
         .flag_was_set = node->flag,
+        .member = (uint64_t)node->index + 1,
+        .nodes = node->saved_nodes,
     };
     node->core = must(core_create(&options, node_now_ms(sim, node)));
     node->reader = must(core_reader_open(node->core));
     node->flag_is_stuck = false;
     check_node_started(sim, node);
+    check_limits_restart(sim, node);
     network_connect(sim, node);
     node_stir(sim, node);
 }
@@ -117,6 +122,7 @@ static void stop(struct sim *sim, struct node *node)
     sim_cancel(sim, &node->run);
     sim_cancel(sim, &node->flag_written);
     node->core = NULL;
+    node->stopped_ms = sim->now_ms;
     node->crashing = false;
     node->paused_until_ms = 0;
     check_node_stopped(sim, node);
@@ -147,4 +153,5 @@ void nodes_close(struct sim *sim)
 {
     EACH_NODE(node, sim)
         stop(sim, node);
+    check_limits_close(sim);
 }

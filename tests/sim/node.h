@@ -10,7 +10,12 @@ void nodes_close(struct sim *sim);
 /* The node starts again by itself, with nothing but its flag. */
 void node_crash(struct sim *sim, struct node *node, int64_t down_ms);
 
-/* One that is up and not paused, or NULL. */
+static inline bool node_is_awake(const struct sim *sim, const struct node *node)
+{
+    return node->core && sim->now_ms >= node->paused_until_ms;
+}
+
+/* One that is awake, or NULL. */
 struct node *node_pick(struct sim *sim);
 
 /* Whether the node is paused. If so, the event that has just happened will again when it is not. */

@@ -41,8 +41,9 @@ static void describe(struct buffer *line, const struct shared_op *op)
         buffer_printf(line, "%s tag=%04x token=%04x window=%" PRId64 " life=%" PRId64 " %s%.9s",
                       TEXT_SHOW(entry->key), brief(entry->tag), brief(entry->token),
                       entry->window_ms, entry->value.life_ms, entry->leased ? "leased " : "",
-                      entry->value.kind == SHARED_ABSENT ? "absent"
-                                                         : blob_text(entry->value.bytes).data);
+                      entry->value.kind == SHARED_ABSENT
+                          ? "absent"
+                          : TEXT_SHOW(text_of(blob_text(entry->value.bytes).data)));
     } else if (op->kind == SHARED_INVALIDATE) {
         const struct invalidate_op *own = OP_AS(invalidate_op, op);
         buffer_printf(line, "%s%s", own->erase ? "erase " : "", own->append ? "append " : "");

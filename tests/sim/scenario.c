@@ -54,6 +54,10 @@ struct scenario scenario_pick(const struct scenario *fixed, struct random *rando
     }
     if (scenario.shards == 0)
         scenario.nodes = 1;
+    if (scenario.filter == 0)
+        scenario.flood = 0;
+    if (scenario.flood && fixed->duration_ms == SCENARIO_FREE)
+        scenario.duration_ms *= 2; /* filters are rebuilt at most once a second */
     scenario.absent_ttl_ms = MIN(scenario.absent_ttl_ms, scenario.ttl_ms);
     return scenario;
 }
@@ -73,11 +77,20 @@ static void write_duration(struct buffer *yaml, const char *name, int64_t durati
         buffer_printf(yaml, "    %s: %" PRId64 "ms\n", name, duration_ms);
 }
 
+static void write_rate(struct buffer *yaml, const char *name, int64_t rate)
+{
+    if (rate > 0)
+        buffer_printf(yaml, "    %s: %" PRId64 "/s\n", name, rate);
+}
+
 static void write_cache(struct buffer *yaml, const struct scenario *scenario, int index)
 {
+    static const char *const filters[] = {"off", "auto", "on", "trusted"};
     buffer_printf(yaml, "  %c:\n    key: %c:{id}\n    origin: db\n    table: t\n", 'a' + index,
                   'a' + index);
-    buffer_printf(yaml, "    filter: off\n");
+    buffer_printf(yaml, "    filter: {mode: %s, capacity: %" PRId64 "}\n",
+                  filters[MIN(scenario->filter, 3)], scenario->filter_capacity);
+    write_rate(yaml, "rate", scenario->cache_rate);
     write_duration(yaml, "ttl", scenario->ttl_ms);
     write_duration(yaml, "absent_ttl", scenario->absent_ttl_ms);
     write_duration(yaml, "deadline", scenario->deadline_ms);
@@ -103,7 +116,11 @@ struct config *scenario_config(const struct scenario *scenario)
         buffer_printf(&yaml, "redis: redis://127.0.0.1\n");
     buffer_printf(&yaml, "memory: 1MB\norigins:\n  db:\n    url: postgres://127.0.0.1/db\n");
     buffer_printf(&yaml, "    connections: %" PRId64 "\n", scenario->connections);
-    buffer_printf(&yaml, "    breaker: off\n");
+    buffer_printf(&yaml, "    breaker: {enabled: %s, min_queries: %d, pause: %dms, slow: off}\n",
+                  scenario->breaker ? "true" : "false", SCENARIO_BREAKER_QUERIES,
+                  SCENARIO_BREAKER_PAUSE_MS);
+    write_rate(&yaml, "rate", scenario->rate);
+    write_rate(&yaml, "fleet_rate", scenario->fleet_rate);
     write_duration(&yaml, "timeout", scenario->query_timeout_ms);
     write_duration(&yaml, "double_delete", scenario->double_delete_ms);
     buffer_printf(&yaml, "caches:\n");

@@ -34,6 +34,15 @@
     X(clear_percent, 0, 0, 10, 50) /* of writes */                                                \
     X(fault_gap_ms, 40, 120, 400)                                                                 \
     X(fault_percent, 0, 15, 15, 30, 30, 30, 60, 100) /* the share of kinds of fault that is on */ \
+    X(filter, 0, 0, 0, 1, 2, 3, 3, 3)                /* off, auto, on, trusted */                 \
+    X(filter_capacity, 4, 200)                                                                    \
+    X(flood, 0, 0, 0, 0, 1) /* of reads for absent keys, if there is a filter */                  \
+    X(breaker, 0, 1)                                                                              \
+    X(rate, 0, 0, 0, 0, 0, 25, 120) /* each rate is for a second, and 0 is no limit */            \
+    X(fleet_rate, 0, 0, 0, 0, 0, 30, 150)                                                         \
+    X(cache_rate, 0, 0, 0, 0, 0, 0, 0, 20)                                                        \
+    X(replica, 0, 0, 1)                                                                           \
+    X(outage_ms, 0) /* when Redis is killed and every node restarted; 0: never */                 \
     X(duration_ms, 2000)
 
 struct scenario {
@@ -44,6 +53,8 @@ struct scenario {
 
 enum {
     SCENARIO_CACHES = 2,
+    SCENARIO_BREAKER_QUERIES = 3,
+    SCENARIO_BREAKER_PAUSE_MS = 100,
     SCENARIO_FREE = -1, /* as the value of an option that is not fixed */
 };
 

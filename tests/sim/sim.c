@@ -8,6 +8,7 @@
 
 enum {
     MAX_SETTLING_MS = 15000,
+    MAX_TRIES = 3,
     MAX_STEPS_AT_ONCE = 1000000,
     REDELIVERY_MS = 5000, /* for this long, a failover makes a node send its invalidations again */
     LONG_LIFE_MS = 60000,
@@ -80,10 +81,15 @@ static void settle(struct sim *sim)
 static const struct read *read_and_wait(struct sim *sim, struct node *node, struct row *row,
                                         int spelling)
 {
-    const struct read *read = client_read(sim, node, row, spelling);
-    while (!read->answered && sim->now_ms <= read->begun_ms + sim->scenario.deadline_ms)
-        sim_pass(sim, 1);
-    return read;
+    for (int tries = 1;; tries++) {
+        const struct read *read = client_read(sim, node, row, spelling);
+        while (!read->answered && sim->now_ms <= read->begun_ms + sim->scenario.deadline_ms)
+            sim_pass(sim, 1);
+        bool was_refused = !read->version || read->request.answer.stale;
+        if (!was_refused || !check_limits_may_refuse(sim) || tries == MAX_TRIES)
+            return read;
+        sim_pass(sim, sim->scenario.query_timeout_ms);
+    }
 }
 
 static void read_everything(struct sim *sim)
@@ -111,7 +117,8 @@ static void check_warmth(struct sim *sim)
     fault_fail_over(sim, shard);
     settle(sim);
     EACH_ROW(row, sim) {
-        if (row->content == CONTENT_ABSENT || network_shard_of(sim, text_of(row->keys[0])) == shard)
+        if (row->version->content == CONTENT_ABSENT ||
+            network_shard_of(sim, text_of(row->keys[0])) == shard)
             continue;
         if (read_and_wait(sim, sim->nodes, row, 0)->request.answer.source == SOURCE_ORIGIN)
             report_violation(sim, "warmth", "%s is not on shard %d, and went cold with it",

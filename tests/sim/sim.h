@@ -40,6 +40,12 @@ struct route {
     int64_t lagging_until_ms; /* it hears of no new primary until then */
 };
 
+/* The moments of the last queries or keys, to count those of any one second. */
+struct meter {
+    struct buffer moments;
+    size_t first;
+};
+
 struct node {
     int index;
     struct core *core; /* NULL while it is down */
@@ -52,6 +58,7 @@ struct node {
     enum flag_write flag_writing;
     bool flag_is_stuck; /* the disk failed when it was to be unset */
     int64_t disk_fails_until_ms;
+    uint32_t saved_nodes; /* on its disk too */
 
     struct route routes[SIM_MAX_SHARDS];
     int64_t log_cut_until_ms;
@@ -63,19 +70,27 @@ struct node {
     struct list undelivered;
     uint64_t place, memory_epoch;
     int64_t dropped_ms; /* when it last had cause to drop something from memory */
+    int64_t stopped_ms;
+    struct meter queries_sent, keys_sent[SCENARIO_CACHES];
+    int64_t failures, probes, opened_ms; /* since its last query that reached the origin */
 };
 
-/* A row of the database. Each version is a value, an empty value, or no row. */
-struct row {
-    const struct cache_config *cache;
-    int index;
-    char keys[SIM_MAX_SPELLINGS][16]; /* the first is the folded one */
-    unsigned version;
+struct version {
+    struct version *older;
     enum content {
         CONTENT_ABSENT,
         CONTENT_EMPTY,
         CONTENT_VALUE
     } content;
+    int64_t committed_ms;
+    uint64_t replaced_step; /* UINT64_MAX for the newest */
+};
+
+struct row {
+    const struct cache_config *cache;
+    char keys[SIM_MAX_SPELLINGS][16]; /* the first is the folded one */
+    struct version *version;          /* the newest; the oldest is `first` */
+    struct version first;
     int64_t poisoned_until_ms;
     struct fetch *fetches; /* the newest first */
     int64_t disturbed_ms;  /* until when it may rightly be loaded again and again */
@@ -89,8 +104,7 @@ struct fetch {
     int spelling;
     int64_t wanted_ms, begun_ms, ended_ms;
     uint64_t snapshot_step; /* when the database read the row */
-    unsigned version;
-    enum content content;
+    const struct version *version;
     enum {
         FETCH_RUNNING,
         FETCH_DONE,
@@ -108,7 +122,7 @@ struct read {
     int64_t begun_ms;
     uint64_t begun_step;
     bool answered;
-    const struct fetch *fetch; /* that gave its answer */
+    const struct version *version; /* that it was given */
     struct read *older;
 };
 
@@ -140,11 +154,12 @@ struct sim {
     int64_t slow_until_ms, lossy_until_ms, split_until_ms;
 
     struct row *rows;
-    int row_count;
+    int row_count, row_capacity; /* the rows in between have never existed */
+    struct meter queries_sent;
     unsigned fetch_count;
     int64_t origin_slow_until_ms, origin_down_until_ms, origin_hung_until_ms;
 
-    struct event next_read, next_write, next_fault;
+    struct event next_read, next_write, next_flood, next_fault, outage;
     struct read *reads;
     struct invalidation *invalidations; /* the newest first */
     int open_writes, open_faults;
@@ -153,8 +168,11 @@ struct sim {
     /* What faults have done, as far as the promises' limits depend on it. */
     int64_t troubled_ms;     /* until when the fleet may feel the last one */
     int64_t windows_lost_ms; /* until when double-delete windows may have been forgotten */
-    int64_t setback_ms;      /* by how much Redis's clocks have been set back in all */
-    uint64_t top_epoch;      /* of the log; a server whose clock is behind may begin a lower one */
+    int64_t data_lost_ms;    /* the same, but by Redis */
+    int64_t miscounted_ms; /* when a node that had too low a count of the fleet last sent a query */
+    bool origin_has_failed;
+    int64_t setback_ms; /* by how much Redis's clocks have been set back in all */
+    uint64_t top_epoch; /* of the log; a server whose clock is behind may begin a lower one */
 };
 
 #define EACH_NODE(item, sim) \
