@@ -17,11 +17,6 @@ struct testimony {
     struct notice *notice;
 };
 
-static int64_t window_left_ms(const struct core *core, const struct notice *notice)
-{
-    return MAX(notice->window_end_ms - core->now_ms, 0);
-}
-
 static void move(struct notice *notice, struct list *list)
 {
     list_remove(&notice->link);
@@ -78,8 +73,7 @@ static void send_key(struct core *core, struct notice *notice, struct parcel **o
     }
     if (parcel->op.erase)
         notice->topology_changes = core->sync.topology_changes;
-    parcel->keys[parcel->op.count++] =
-        (struct shared_key){notice->name, window_left_ms(core, notice)};
+    parcel->keys[parcel->op.count++] = (struct shared_key){notice->name, notice->window_ms};
     move(notice, &parcel->notices);
 }
 
@@ -118,7 +112,7 @@ bool courier_take_clear(struct core *core, struct state_op *state)
         if (!text_equal(notice->name, first->name))
             continue;
         notice->topology_changes = core->sync.topology_changes;
-        state->window_ms = MAX(state->window_ms, window_left_ms(core, notice));
+        state->window_ms = MAX(state->window_ms, notice->window_ms);
         move(notice, &outbox->clearing);
     }
     return true;

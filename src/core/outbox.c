@@ -98,7 +98,7 @@ static struct notice *create(struct core *core, bool is_clear, struct text name,
         return NULL;
     *notice = (struct notice){
         .is_clear = is_clear,
-        .window_end_ms = time_add(core->now_ms, window_ms),
+        .window_ms = window_ms,
         .name = {memcpy(notice + 1, name.data, name.size), name.size},
     };
     list_init(&notice->waiting);
@@ -251,7 +251,7 @@ void outbox_failed(struct core *core, struct notice *notice)
     EACH_HOLDING(twin, core, notice->is_clear, notice->name) {
         if (twin->resting) {
             twin->serial = MIN(twin->serial, notice->serial);
-            twin->window_end_ms = MAX(twin->window_end_ms, notice->window_end_ms);
+            twin->window_ms = MAX(twin->window_ms, notice->window_ms);
             discard(core, notice);
             return;
         }

@@ -24,7 +24,8 @@ struct notice {
     uint64_t serial;
     uint64_t topology_changes; /* as they stood when its first step was sent */
     uint64_t clears;           /* the count that its witnesses are to hold */
-    int64_t window_end_ms, delivered_ms;
+    int64_t window_ms; /* whole at every attempt, since it replaces whatever window Redis has */
+    int64_t delivered_ms;
     struct text name; /* a folded key, a cache's name, or nothing for every cache */
 };
 
