@@ -22,8 +22,10 @@ static void share(struct core *core)
 static void stagger(struct core *core)
 {
     CORE_EACH_ORIGIN(origin, core) {
-        origin->guard.fleet_rate.tokens = (double)random_below(&core->random, 1000) / 1000;
-        origin->guard.fleet_rate.filled_ms = core->now_ms + (core->roll.is_new ? 2 * PERIOD_MS : 0);
+        struct rate *rate = &origin->guard.fleet_rate;
+        double spent = MIN(rate->per_ms * 1000, 1); /* by its last run, just before it stopped */
+        rate->tokens = (double)random_below(&core->random, 1000) / 1000 - spent;
+        rate->filled_ms = core->now_ms + (core->roll.is_new ? 2 * PERIOD_MS : 0);
     }
 }
 
