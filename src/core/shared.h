@@ -139,7 +139,8 @@ struct shared_generation {
 /*
  * SYNC reports the state. If that was written under another identity it is refused, and sets only
  * `clustered`; unless `repair` is set. Repair begins a new epoch if `vouched` is set and the count
- * of clears is at least `vouched_clears`, and otherwise resets.
+ * of clears is at least `vouched_clears`, and otherwise resets; if `vouched` is set, after raising
+ * the count to that.
  *
  * CLEAR resets if the identity differs. It then makes `token` the generation of `cache`, or with an
  * empty name the base generation, with a window of `window_ms`; counts one clear; adds a

@@ -227,10 +227,11 @@ CONTRACT(a_repair_resets_unless_every_clear_is_vouched_for)
     for (uint64_t vouched = 0; vouched <= 1; vouched++) {
         struct state_op old = clear(executor, "product", TOKEN, LONG_MS).state;
         executor_change_identity(executor);
-        struct report report = repair(executor, TOKEN + 1 + vouched, vouched, old.clears + vouched);
+        uint64_t witnessed = old.clears + vouched * LONG_MS * 1000; /* ahead of any new epoch */
+        struct report report = repair(executor, TOKEN + 1 + vouched, vouched, witnessed);
         assert_int_equal(report.state.op.status, SHARED_OK);
         assert_int_equal(report.state.base, TOKEN + 1 + vouched);
-        assert_int_equal(report.state.clears, MAX(old.clears, report.state.last.epoch));
+        assert_int_equal(report.state.clears, MAX(witnessed, report.state.last.epoch));
         assert_int_not_equal(report.state.topology, old.topology);
         assert_int_equal(report.product.generation, 0);
         assert_int_equal(report.product.window_ms, 0);

@@ -124,10 +124,12 @@ enum shared_status model_log_sync(struct model *model, struct state_op *op)
     bool is_foreign = model->state.identity != model->identity;
     if (is_foreign && !op->repair)
         return SHARED_REFUSED;
-    if (is_foreign && op->vouched && model->state.clears >= op->vouched_clears)
+    if (is_foreign && op->vouched && model->state.clears >= op->vouched_clears) {
         begin_epoch(model, op->token);
-    else if (is_foreign)
+    } else if (is_foreign) {
+        model->state.clears = MAX(model->state.clears, op->vouched ? op->vouched_clears : 0);
         reset(model, op->token);
+    }
     report(model, op);
     return SHARED_OK;
 }

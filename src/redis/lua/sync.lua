@@ -12,6 +12,7 @@ if state.identity ~= identity then
   elseif vouched_clears >= 0 and state.clears >= vouched_clears then
     begin_epoch(state, identity)
   else
+    state.clears = math.max(state.clears, vouched_clears)
     reset(state, identity, token)
   end
 end
