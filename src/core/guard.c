@@ -112,6 +112,8 @@ static double lane_room(const struct cache *cache, enum lane lane)
 
     double queries =
         (lane == LANE_SUSPECT ? 1 : origin->limit.ceiling) * (1 + time_ms / latency_ms);
+    /* After a slow spell the latency is out of date, and only a query that is let in can tell. */
+    time_ms = MAX(time_ms, (double)cache->config->deadline_ms / 4);
     queries = MIN(queries, tokens_within(&origin->rate, now_ms, time_ms));
     queries = MIN(queries, tokens_within(&origin->fleet_rate, now_ms, time_ms));
     double keys =
