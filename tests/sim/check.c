@@ -31,9 +31,10 @@ void check_disturb(struct sim *sim, struct row *row, int64_t length_ms)
 /* ---- No stale fill, and invalidation holds ---- */
 
 /* Why a read must not return what an invalidation voided, or NULL if it still may. */
-static const char *what_binds(const struct sim *sim, const struct invalidation *sent,
+static const char *what_binds(const struct sim *sim, const struct invalidation *change,
                               const struct read *read)
 {
+    const struct invalidation *sent = change->early ? change->early : change;
     const struct node *node = read->node;
     uint64_t step = read->begun_step, heard_step = sent->heard_steps[node->index];
     bool is_misled = step < node->misled_until_step;
@@ -50,7 +51,7 @@ static const char *what_binds(const struct sim *sim, const struct invalidation *
     if (read->row->cache->consistency == CONSISTENCY_STRICT)
         return "Redis had taken, in a strict cache,";
 
-    int64_t since_ms = read->begun_ms - sent->delivered_ms;
+    int64_t since_ms = read->begun_ms - MAX(sent->delivered_ms, change->sent_ms);
     if (sim->troubled_ms < sent->sent_ms && since_ms > 3 * sim->scenario.latency_ms)
         return "its node should have heard";
     int64_t lag_ms = sim->scenario.replica ? sim->scenario.double_delete_ms : 0;
@@ -71,7 +72,7 @@ static bool is_fresh(const struct sim *sim, const struct read *read, uint64_t sn
         if (change->early && read->begun_ms <= change->window_end_ms + sim->setback_ms)
             continue;
         const struct invalidation *sent = change->early ? change->early : change;
-        const char *reason = what_binds(sim, sent, read);
+        const char *reason = what_binds(sim, change, read);
         if (reason)
             return FAIL(error, "%s the invalidation that n%d was sent at %" PRId64 " ms%s", reason,
                         sent->node->index, sent->sent_ms,
