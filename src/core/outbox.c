@@ -38,17 +38,8 @@ void outbox_free(struct core *core)
 
 static void hold(struct core *core, struct notice *notice)
 {
-    notice->voided = false;
     map_add(&core->outbox.holding, &notice->by_name, core_hash(core, notice->name));
-}
-
-static void let_go(struct core *core, struct notice *notice)
-{
-    if (notice->voided)
-        return;
-    notice->voided = true;
-    map_remove(&core->outbox.holding, &notice->by_name);
-    flights_wake(core);
+    core->outbox.open++;
 }
 
 static struct notice *seek(struct map_link *at, bool is_clear, struct text name)
@@ -70,7 +61,8 @@ static enum outbox_hold hold_of(const struct core *core, bool is_clear, struct t
                                 uint64_t serial)
 {
     EACH_HOLDING(notice, core, is_clear, name) {
-        if (notice->serial <= serial)
+        bool is_done = notice->voided && notice->topology_changes == core->sync.topology_changes;
+        if (notice->serial <= serial && !is_done)
             return notice->undelivered ? HOLD_BYPASS : HOLD_WAIT;
     }
     return HOLD_NONE;
@@ -105,7 +97,6 @@ static struct notice *create(struct core *core, bool is_clear, struct text name,
     list_append(&core->outbox.travelling, &notice->by_age);
     list_append(&core->outbox.ready, &notice->link);
     hold(core, notice);
-    core->outbox.open++;
     return notice;
 }
 
@@ -120,7 +111,8 @@ static void set_undelivered(struct outbox *outbox, struct notice *notice, bool u
 static void close_notice(struct core *core, struct notice *notice)
 {
     list_remove(&notice->link);
-    let_go(core, notice);
+    map_remove(&core->outbox.holding, &notice->by_name);
+    flights_wake(core);
     set_undelivered(&core->outbox, notice, false);
     core->outbox.open--;
 }
@@ -197,15 +189,15 @@ static void keep_in_filter(struct core *core, const struct notice *notice)
 
 void outbox_voided(struct core *core, struct notice *notice)
 {
-    let_go(core, notice);
+    notice->voided = true;
+    flights_wake(core);
     list_remove(&notice->link);
     list_append(&core->outbox.ready, &notice->link);
 }
 
 static void start_over(struct core *core, struct notice *notice)
 {
-    if (notice->voided)
-        hold(core, notice);
+    notice->voided = false;
     list_remove(&notice->link);
     list_append(&core->outbox.ready, &notice->link);
 }
@@ -250,6 +242,9 @@ void outbox_failed(struct core *core, struct notice *notice)
 
     EACH_HOLDING(twin, core, notice->is_clear, notice->name) {
         if (twin->resting) {
+            twin->voided &= notice->voided;
+            twin->topology_changes = MIN(twin->topology_changes, notice->topology_changes);
+            twin->clears = MAX(twin->clears, notice->clears);
             twin->serial = MIN(twin->serial, notice->serial);
             twin->window_ms = MAX(twin->window_ms, notice->window_ms);
             discard(core, notice);
@@ -281,7 +276,7 @@ void outbox_round_succeeded(struct core *core, bool primary_changed, int64_t ask
             break;
         take_oldest_delivered(outbox);
         if (primary_changed) {
-            outbox->open++;
+            hold(core, notice);
             set_undelivered(outbox, notice, true);
             start_over(core, notice);
         } else {

@@ -3,7 +3,8 @@
  * shared entry (or the generation), and only then tells the other nodes (or the witnesses).
  *
  * - Until the first step is done, this node's later flights for the key stay away from Redis: they
- *   wait, or if the notice has failed, go to the origin. So no old value finds its way back.
+ *   wait, or if the notice has failed, go to the origin. So no old value finds its way back. They
+ *   do so again if a primary has changed since that step.
  * - A notice that fails is *undelivered* until both steps are done. Its request is answered once
  *   the durable flag is set. Too many of them, or a start with the flag set, is *doubt*, which
  *   clears every cache in the fleet.
@@ -16,7 +17,7 @@
 
 struct notice {
     struct list link;
-    struct map_link by_name; /* until it has voided */
+    struct map_link by_name; /* until it is delivered */
     struct list by_age;      /* until it is delivered, or has failed once */
     struct list waiting;     /* its request, until that is answered */
     struct cache *cache;     /* of that request */
