@@ -111,7 +111,6 @@ bool courier_take_clear(struct core *core, struct state_op *state)
     LIST_EACH(notice, &outbox->clears, struct notice, link) {
         if (!text_equal(notice->name, first->name))
             continue;
-        notice->topology_changes = core->sync.topology_changes;
         state->window_ms = MAX(state->window_ms, notice->window_ms);
         move(notice, &outbox->clearing);
     }
@@ -122,6 +121,7 @@ void courier_round_ended(struct core *core, const struct state_op *state)
 {
     LIST_EACH(notice, &core->outbox.clearing, struct notice, link) {
         notice->clears = state->clears;
+        notice->topology_changes = core->sync.topology_changes;
         if (state->op.status != SHARED_OK)
             outbox_failed(core, notice);
         else if (state->clustered)

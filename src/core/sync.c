@@ -76,7 +76,8 @@ static void renew_witnesses(struct core *core, uint64_t clears)
 static void adopt_state(struct core *core, const struct state_op *state)
 {
     struct sync *sync = &core->sync;
-    bool moved = sync->good_round > 0 && state->topology != sync->topology;
+    /* What was sent before the first good round may have gone to any primary. */
+    bool moved = sync->good_round == 0 || state->topology != sync->topology;
     bool new_epoch = state->last.epoch != sync->last.epoch;
     bool rolled_back = state->last.epoch == sync->asked_position.epoch &&
                        state->last.sequence < sync->asked_position.sequence;
