@@ -291,6 +291,25 @@ CONTRACT(a_witness_is_not_intact_under_a_new_identity_until_written)
     assert_true(witness(executor, (struct witness_op){0}).intact);
 }
 
+static uint32_t call_roll(struct executor *executor, uint64_t member, int64_t life_ms)
+{
+    struct roll_op op = {.member = member, .life_ms = life_ms};
+    assert_int_equal(contract_run(executor, &op.op, SHARED_ROLL), SHARED_OK);
+    return op.nodes;
+}
+
+CONTRACT(the_roll_counts_each_member_once_until_it_lapses)
+{
+    assert_int_equal(call_roll(executor, 1, LONG_MS), 1);
+    assert_int_equal(call_roll(executor, 1, LONG_MS), 1);
+    assert_int_equal(call_roll(executor, 2, LONG_MS), 2);
+    assert_int_equal(call_roll(executor, 3, BRIEF_MS), 3);
+    executor_pass(executor, 2 * BRIEF_MS);
+    assert_int_equal(call_roll(executor, 1, LONG_MS), 2);
+    executor_flush(executor);
+    assert_int_equal(call_roll(executor, 2, LONG_MS), 1);
+}
+
 int contract_test_log(void)
 {
     const struct CMUnitTest log[] = {
@@ -309,6 +328,7 @@ int contract_test_log(void)
         CONTRACT_TEST(a_clear_under_a_new_identity_resets_first),
         CONTRACT_TEST(each_witness_only_counts_up),
         CONTRACT_TEST(a_witness_is_not_intact_under_a_new_identity_until_written),
+        CONTRACT_TEST(the_roll_counts_each_member_once_until_it_lapses),
     };
     return cmocka_run_group_tests(log, contract_open, contract_close);
 }

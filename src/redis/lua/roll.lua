@@ -7,5 +7,7 @@ if type(redis.pcall('ZREMRANGEBYSCORE', roll, '-inf', now)) == 'table' then
   redis.call('UNLINK', roll)
 end
 redis.call('ZADD', roll, now + life, member)
-redis.call('PEXPIRE', roll, life)
+if redis.call('PTTL', roll) < life then
+  redis.call('PEXPIRE', roll, life)
+end
 return redis.call('ZCARD', roll)
