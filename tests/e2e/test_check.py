@@ -59,7 +59,8 @@ def test_each_cache_that_would_go_wrong_is_named(database, check):
     for finding, (start, cause) in zip(findings, expected):
         assert finding.startswith(start) and cause in finding
     database.execute(findings[3].split("; ")[1])
-    assert check(database.config({"d": {"key": "d:{name}", "table": "product", "rows": "many"}})) == []
+    mended = {"d": {"key": "d:{name}", "table": "product", "rows": "many"}}
+    assert check(database.config(mended)) == []
 
 
 def test_an_origin_that_cannot_be_reached_is_one_finding(server_database, check):

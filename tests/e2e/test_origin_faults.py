@@ -93,11 +93,11 @@ def test_a_node_starts_and_runs_while_its_origin_is_down(server_database, proxie
 
 
 def test_errors_name_their_cause_and_no_secret(server_database, start_node):
+    verified = {"postgres": "verify-full", "mysql": "VERIFY_IDENTITY"}[server_database.kind]
     for url, cause in [
         (server_database.url_with(password="n0t-it"), "password"),
         (server_database.url_with(name="nowhere"), "database.*nowhere"),
-        (server_database.url + "?sslmode=" + {"postgres": "verify-full", "mysql": "VERIFY_IDENTITY"}[
-            server_database.kind], "SSL|TLS"),
+        (f"{server_database.url}?sslmode={verified}", "SSL|TLS"),
     ]:
         node = start_node(server_database.config(url=url))
         with pytest.raises(redis.ResponseError, match=f"^UNAVAILABLE.*({cause})") as failure:

@@ -21,7 +21,7 @@ def serve(start_node):
 def create_shop(database):
     database.create_products(40)
     database.execute(
-        "CREATE TABLE review (id INTEGER PRIMARY KEY, product_id INTEGER, stars INTEGER, body TEXT)",
+        "CREATE TABLE review (id INTEGER PRIMARY KEY, product_id INT, stars INT, body TEXT)",
         "CREATE INDEX by_product ON review (product_id, stars)",
     )
     database.insert("review", ((n, n % 37, n * 7 % 11, f"review {n}") for n in range(1, 300)))
@@ -31,7 +31,7 @@ QUERIES = [
     "SELECT p.name, r.stars FROM product p JOIN review r ON r.product_id = p.id"
     " WHERE p.id = {id} ORDER BY r.stars DESC, r.id",
     "SELECT count(*) AS n, max(stars) AS best FROM review WHERE product_id = {id}",
-    "SELECT stars, count(*) AS n FROM review WHERE {id} = product_id GROUP BY stars ORDER BY 1 DESC",
+    "SELECT stars, count(*) AS n FROM review WHERE {id} = product_id GROUP BY 1 ORDER BY 1 DESC",
     "SELECT id, body FROM review WHERE product_id IN ({id}) ORDER BY body DESC LIMIT 3",
     "WITH own AS (SELECT * FROM review WHERE product_id = {id}) SELECT body FROM own ORDER BY body",
     "SELECT p.id, r.id FROM product p, review r WHERE p.id = {id} AND r.product_id = {id}"
@@ -142,10 +142,12 @@ def test_an_integer_key_does_not_match_text_that_begins_with_it(database, serve)
 
 def test_a_key_that_its_type_cannot_read_is_invalid_and_spares_its_neighbours(postgres, serve):
     postgres.execute("CREATE TYPE mood AS ENUM ('calm', 'wild', 'sad')",
-                     "CREATE TABLE t (id mood PRIMARY KEY)", "INSERT INTO t VALUES ('calm'), ('sad')")
+                     "CREATE TABLE t (id mood PRIMARY KEY)",
+                     "INSERT INTO t VALUES ('calm'), ('sad')")
     node = serve(postgres, t={"table": "t"}, s={"table": "t", "sensitive": True})
     for name in "ts":
-        wild, calm, bad, sad = read_all(node, [f"{name}:{k}" for k in ["wild", "calm", "xyz", "sad"]])
+        keys = [f"{name}:{label}" for label in ["wild", "calm", "xyz", "sad"]]
+        wild, calm, bad, sad = read_all(node, keys)
         assert (wild, calm, sad) == (None, b'{"id":"calm"}', b'{"id":"sad"}')
         assert str(bad).startswith("INVALIDKEY") and ("xyz" in str(bad)) == (name == "t")
 
@@ -269,9 +271,8 @@ def test_a_changed_schema_heals(database, serve):
         for name in "tq":
             for size in [1, 3]:
                 asked = [next(ids) for _ in range(size)]
-                assert [json.loads(row) for row in node.client.mget(f"{name}:{n}" for n in asked)] == [
-                    {"id": n, **columns} for n in asked
-                ]
+                rows = node.client.mget(f"{name}:{n}" for n in asked)
+                assert [json.loads(row) for row in rows] == [{"id": n, **columns} for n in asked]
 
     with pytest.raises(redis.ResponseError, match="^UNAVAILABLE.*table 't' does not exist"):
         node.client.get("t:0")

@@ -128,6 +128,7 @@ class MysqlServer(Server):
         return pymysql.connect(
             unix_socket=str(self.socket), user="root", database=database, autocommit=True,
             charset="utf8mb4",
+            init_command="SET autocommit = 1",  # MySQL's greeting says that it is on already
         )
 
 
