@@ -34,6 +34,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
   ck
   jansson
+  libcurl>=7.87
   libevent_core
   libevent_extra
   libmariadb

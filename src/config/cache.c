@@ -48,14 +48,14 @@ static bool read_refresh(struct loader *loader, const struct option_row *row,
                     : option_duration.read(loader, &ranged, node, &refresh->age_ms);
 }
 
-static bool check_loader(struct loader *loader, const struct node *map)
+static bool check_no_database(struct loader *loader, const struct node *map, const char *origin)
 {
     static const char *const for_databases[] = {"table", "query", "columns", "value", "rows"};
     for (size_t i = 0; i < COUNT_OF(for_databases); i++)
         if (node_find(map, for_databases[i]))
             return REFUSE(loader, node_line(map, for_databases[i]),
-                          "%s needs a database as the cache's origin, not the program's loader",
-                          for_databases[i]);
+                          "%s needs a database as the cache's origin, not %s",
+                          for_databases[i], origin);
     return true;
 }
 
@@ -93,6 +93,19 @@ static bool check_database(struct loader *loader, const struct node *map,
     return !node_find(map, "columns") || check_columns(loader, map, cache);
 }
 
+static bool check_source(struct loader *loader, const struct node *map,
+                         const struct cache_config *cache)
+{
+    if (cache->origin->kind == ORIGIN_HTTP)
+        return check_no_database(loader, map, "an HTTP service") &&
+               (cache->path || REFUSE(loader, map->line, "cache '%s' needs a path", cache->name));
+    if (cache->path)
+        return REFUSE(loader, node_line(map, "path"), "path needs an HTTP origin");
+    if (cache->origin->kind == ORIGIN_LOADER)
+        return check_no_database(loader, map, "the program's loader");
+    return check_database(loader, map, cache);
+}
+
 static bool same_pattern(const struct cache_config *a, const struct cache_config *b)
 {
     bool same = a->param_count == b->param_count;
@@ -114,7 +127,7 @@ static bool take_fingerprint(struct loader *loader, struct cache_config *cache)
     add_field(&identity, cache->origin->kind == ORIGIN_LOADER ? cache->name : NULL);
     add_field(&identity, cache->key);
     add_field(&identity, cache->table);
-    add_field(&identity, cache->query);
+    add_field(&identity, cache->path ? cache->path : cache->query);
     add_field(&identity, cache->value);
     for (size_t i = 0; i < cache->param_count; i++)
         buffer_printf(&identity, "%u,", cache->params[i].type);
@@ -136,8 +149,7 @@ bool cache_finish(struct loader *loader, const struct node *map, void *target)
         return REFUSE(loader, map->line, "cache '%s' needs the option 'origin'", cache->name);
     if (!cache->origin && !(cache->origin = top_loader_origin(loader)))
         return false;
-    if (!(cache->origin->kind == ORIGIN_LOADER ? check_loader(loader, map)
-                                               : check_database(loader, map, cache)))
+    if (!check_source(loader, map, cache))
         return false;
 
     for (const struct cache_config *earlier = loader->config->caches; earlier < cache; earlier++)

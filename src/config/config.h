@@ -11,6 +11,7 @@
 enum {
     CONFIG_MAX_CACHES = 1024,
     CONFIG_MAX_PARAMS = 8,
+    CONFIG_MAX_REPLICAS = 32,
     CONFIG_MAX_PATTERN_SIZE = 1024,
 };
 
@@ -41,10 +42,16 @@ struct url {
     struct strings option_names, option_values; /* what follows the `?` */
 };
 
+struct urls {
+    struct url *items;
+    size_t count;
+};
+
 enum origin_kind {
     ORIGIN_SQLITE,
     ORIGIN_POSTGRES,
     ORIGIN_MYSQL,
+    ORIGIN_HTTP,   /* its URL's path is as it was typed, escapes and all */
     ORIGIN_LOADER, /* the callback of a program that uses the library */
 };
 
@@ -68,6 +75,9 @@ struct origin_config {
     int line;
     enum origin_kind kind;
     struct url url;
+    struct urls replicas;
+    struct strings headers; /* each "name: value"; never to be printed */
+    const char *ca_file;
     int64_t connections;
     double rate, fleet_rate; /* a second; 0 for no limit */
     struct breaker_config breaker;
@@ -163,10 +173,10 @@ struct cache_config {
     struct param_config params[CONFIG_MAX_PARAMS];
     size_t param_count;
 
-    const char *table, *query, *value;
+    const char *table, *query, *value, *path;
     struct strings columns;
     enum rows rows;
-    /* Covers what shapes a value and the database's identity, but no tuning option or secret. */
+    /* Covers what shapes a value and the database's identity, but no tuning or password. */
     uint64_t fingerprint;
 
     int64_t ttl_ms;

@@ -4,6 +4,7 @@
 #include "config/schema.h"
 #include "config/url.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 static const struct {
@@ -15,6 +16,8 @@ static const struct {
     {"postgresql", ORIGIN_POSTGRES, 5432},
     {"mysql", ORIGIN_MYSQL, 3306},
     {"mariadb", ORIGIN_MYSQL, 3306},
+    {"http", ORIGIN_HTTP, 0},
+    {"https", ORIGIN_HTTP, 0},
 };
 
 /* All that follows the scheme is the file's name, with nothing to unescape. */
@@ -51,10 +54,10 @@ static bool parse_server(struct loader *loader, const char *text, struct origin_
             return false;
         origin->kind = servers[i].kind;
         origin->url.scheme = servers[i].scheme;
-        return true;
+        return origin->kind != ORIGIN_HTTP || http_finish_url(&origin->url, loader->error);
     }
-    return FAIL(loader->error, "it must begin postgres://, postgresql://, mysql://, mariadb:// or "
-                               "sqlite:");
+    return FAIL(loader->error, "it must begin postgres://, postgresql://, mysql://, mariadb://, "
+                               "sqlite:, http:// or https://");
 }
 
 static bool read_origin_url(struct loader *loader, const struct option_row *row,
@@ -92,6 +95,46 @@ static bool read_feed(struct loader *loader, const struct option_row *row, const
            REFUSE(loader, node->line, "only a database has a feed");
 }
 
+static bool read_replica(struct loader *loader, const struct option_row *row,
+                         const struct node *node, const struct origin_config *origin,
+                         struct url *url)
+{
+    const struct url *primary = &origin->url;
+    struct origin_config replica = {0};
+    if (!read_origin_url(loader, row, node, &replica))
+        return false;
+    if (replica.kind != origin->kind)
+        return REFUSE(loader, node->line, "replicas must begin %s://, as url does", primary->scheme);
+    *url = replica.url;
+    if (url->path && primary->path && strcmp(url->path, primary->path) != 0)
+        return REFUSE(loader, node->line, "replicas must name the same database as url");
+    url->path = url->path ? url->path : primary->path;
+    if (!url->user && !url->password) {
+        url->user = primary->user;
+        url->password = primary->password;
+    }
+    return true;
+}
+
+static bool read_replicas(struct loader *loader, const struct option_row *row,
+                          const struct node *node, void *field)
+{
+    struct origin_config *origin = field;
+    struct urls *replicas = &origin->replicas;
+    if (origin->kind != ORIGIN_POSTGRES && origin->kind != ORIGIN_MYSQL)
+        return REFUSE(loader, node->line, "replicas is only for PostgreSQL and MySQL origins");
+    const struct node *item = option_items(node, &replicas->count);
+    if (replicas->count > CONFIG_MAX_REPLICAS)
+        return REFUSE(loader, node->line, "there can be at most %d replicas", CONFIG_MAX_REPLICAS);
+    replicas->items = arena_allocate(loader->arena, replicas->count + 1, sizeof *replicas->items);
+    if (!loader_has(loader, replicas->items))
+        return false;
+    for (size_t i = 0; i < replicas->count; i++, item = item->next)
+        if (!read_replica(loader, row, item, origin, &replicas->items[i]))
+            return false;
+    return true;
+}
+
 /* Secrets and tuning. Any other option may choose a database, a schema or a role. */
 static bool leaves_rows_alone(const char *option)
 {
@@ -123,6 +166,8 @@ void origin_identify(const struct origin_config *origin, struct buffer *identity
         if (!leaves_rows_alone(url->option_names.items[i]))
             buffer_printf(identity, "%s=%s%c", url->option_names.items[i],
                           url->option_values.items[i], 0);
+    if (origin->kind == ORIGIN_HTTP)
+        buffer_printf(identity, "%s,%" PRIu64, url->scheme, http_hash_headers(origin->headers));
 }
 
 /* Two origins of one file that name the same database have a feed each. */
@@ -141,8 +186,16 @@ static bool identify_feed(struct loader *loader, struct origin_config *origin)
 
 bool origin_finish(struct loader *loader, const struct node *map, void *target)
 {
-    (void)map;
     struct origin_config *origin = target;
+    if (node_find(map, "headers") && origin->kind != ORIGIN_HTTP)
+        return REFUSE(loader, node_line(map, "headers"), "headers is only for an HTTP origin");
+    if (origin->ca_file && strcmp(origin->url.scheme, "https") != 0)
+        return REFUSE(loader, node_line(map, "ca_file"), "ca_file is only for an https:// origin");
+    if (origin->replicas.count > 0 && origin->double_delete_ms == 0)
+        return REFUSE(loader, node_line(map, "double_delete"),
+                      "replicas are used while their lag is under double_delete, so it cannot be 0");
+    if (origin->replicas.count > 0)
+        origin->feed.window_ms = origin->double_delete_ms;
     if (origin->breaker.slow_ms == 0)
         origin->breaker.slow_ms = origin->timeout_ms - origin->timeout_ms / 10;
     return !origin->feed.enabled || identify_feed(loader, origin);
@@ -150,3 +203,4 @@ bool origin_finish(struct loader *loader, const struct node *map, void *target)
 
 const struct option_type origin_url_type = {"URL", read_origin_url};
 const struct option_type origin_feed_type = {"boolean or URL", read_feed};
+const struct option_type origin_replicas_type = {"URL or list", read_replicas};

@@ -44,7 +44,7 @@ static const struct option_row top_rows[] = {
      .help = "Where the node keeps its hot keys, and notes that invalidations are undelivered. It holds no values. "
              "Each node needs its own; the default is named after `listen` and `namespace`."},
     {"origins", &top_origins_type, WHOLE, .table = &schema_origin,
-     .help = "The databases, each under a name of your choice."},
+     .help = "The databases and services, each under a name of your choice."},
     {"caches", &top_caches_type, WHOLE, .table = &schema_cache,
      .help = "The caches, each under a name of your choice."},
     {0},
@@ -52,7 +52,14 @@ static const struct option_row top_rows[] = {
 
 static const struct option_row origin_rows[] = {
     {"url", &origin_url_type, WHOLE, .required = true,
-     .help = "The database's primary."},
+     .help = "The database's primary, or a service's `http://` or `https://` address and base path."},
+    {"replicas", &origin_replicas_type, WHOLE,
+     .help = "Replicas of a PostgreSQL or MySQL primary. Each is used while its measured lag is under "
+             "`double_delete`. A URL with no user or no database has the primary's."},
+    {"headers", &http_headers_type, ORIGIN(headers),
+     .help = "Sent with every request to an HTTP origin. Their values are never printed."},
+    {"ca_file", &option_path, ORIGIN(ca_file), .shown_fallback = "the system's",
+     .help = "The certificate authorities that an `https://` origin is verified against."},
     {"connections", &option_integer, ORIGIN(connections), .fallback = "10",
      .min = "1", .max = "1024",
      .help = "Most queries in flight from this node. The working limit adapts below it."},
@@ -87,6 +94,8 @@ static const struct option_row cache_rows[] = {
      .help = "Which of the table's columns make the row, in order."},
     {"query", &option_text, CACHE(query),
      .help = "Instead of `table`: any SELECT, in which `{id}` is bound as a parameter."},
+    {"path", &option_text, CACHE(path),
+     .help = "What to ask an HTTP origin for, such as `/products/{id}` or `/stock?sku={sku}`."},
     {"params", &pattern_params_type, WHOLE, .table = &schema_param,
      .help = "What each placeholder may be: `{id: int}` or `{id: {type: int, min: 1}}`."},
     {"rows", &option_choice, CACHE(rows), .fallback = "one", .choices = CHOICES("one", "many"),

@@ -18,11 +18,20 @@ const struct origin_config *top_loader_origin(struct loader *loader);
 extern const struct option_type seeds_type;
 
 /* origin.c */
-extern const struct option_type origin_url_type, origin_feed_type;
+extern const struct option_type origin_url_type, origin_replicas_type, origin_feed_type;
 bool origin_finish(struct loader *loader, const struct node *map, void *target);
 
 /* Adds to a cache's fingerprint what tells this database from others. */
 void origin_identify(const struct origin_config *origin, struct buffer *identity);
+
+/* http.c */
+extern const struct option_type http_headers_type;
+
+/* Checks and completes what url_parse made of an HTTP origin's URL. */
+bool http_finish_url(struct url *url, struct error *error);
+
+/* The same for the same headers in any order. */
+uint64_t http_hash_headers(struct strings headers);
 
 /* cache.c */
 extern const struct option_type cache_origin_type, cache_refresh_type;

@@ -30,7 +30,10 @@ struct origin_kind_functions {
     void (*inspect)(struct origin_connection *connection, const struct log *findings);
 };
 
-extern const struct origin_kind_functions loader_kind, sql_kind;
+extern const struct origin_kind_functions http_kind, loader_kind, sql_kind;
+
+/* Describes a batch's cache, at an origin with no schema, as it is configured. */
+void origin_describe_plainly(struct batch *batch, size_t max_keys);
 
 /* Takes a key apart. If it is not valid for `types`, settles its load and returns false. */
 struct key_params;

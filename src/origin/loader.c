@@ -13,10 +13,7 @@ static void load(struct origin_connection *connection, struct batch *batch)
 {
     const struct origin_loader *loader = &connection->origin->loader;
     const struct cache_config *cache = batch->cache;
-    for (size_t i = 0; i < cache->param_count; i++)
-        batch->types[i] = cache->params[i].type ? cache->params[i].type : PARAM_TEXT;
-    batch->max_keys = loader->max_keys;
-    batch->described = true;
+    origin_describe_plainly(batch, loader->max_keys);
 
     size_t valid = 0;
     for (size_t i = 0; i < batch->count; i++)

@@ -16,6 +16,7 @@ static const struct {
     [ORIGIN_SQLITE] = {&sql_kind, &sqlite_driver},
     [ORIGIN_POSTGRES] = {&sql_kind, &postgres_driver},
     [ORIGIN_MYSQL] = {&sql_kind, &mysql_driver},
+    [ORIGIN_HTTP] = {&http_kind, NULL},
     [ORIGIN_LOADER] = {&loader_kind, NULL},
 };
 
@@ -87,6 +88,15 @@ void origin_load(struct origin_connection *connection, struct batch *batch)
     batch->status = BATCH_DONE;
     connection->origin->kind->load(connection, batch);
     log_reachability(connection->origin, batch);
+}
+
+void origin_describe_plainly(struct batch *batch, size_t max_keys)
+{
+    const struct cache_config *cache = batch->cache;
+    for (size_t i = 0; i < cache->param_count; i++)
+        batch->types[i] = cache->params[i].type ? cache->params[i].type : PARAM_TEXT;
+    batch->max_keys = max_keys;
+    batch->described = true;
 }
 
 bool origin_admit(const struct cache_config *cache, const enum param_type *types, struct load *load,
