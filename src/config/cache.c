@@ -54,8 +54,8 @@ static bool check_no_database(struct loader *loader, const struct node *map, con
     for (size_t i = 0; i < COUNT_OF(for_databases); i++)
         if (node_find(map, for_databases[i]))
             return REFUSE(loader, node_line(map, for_databases[i]),
-                          "%s needs a database as the cache's origin, not %s",
-                          for_databases[i], origin);
+                          "%s needs a database as the cache's origin, not %s", for_databases[i],
+                          origin);
     return true;
 }
 

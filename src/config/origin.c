@@ -104,7 +104,8 @@ static bool read_replica(struct loader *loader, const struct option_row *row,
     if (!read_origin_url(loader, row, node, &replica))
         return false;
     if (replica.kind != origin->kind)
-        return REFUSE(loader, node->line, "replicas must begin %s://, as url does", primary->scheme);
+        return REFUSE(loader, node->line, "replicas must begin %s://, as url does",
+                      primary->scheme);
     *url = replica.url;
     if (url->path && primary->path && strcmp(url->path, primary->path) != 0)
         return REFUSE(loader, node->line, "replicas must name the same database as url");
@@ -192,8 +193,9 @@ bool origin_finish(struct loader *loader, const struct node *map, void *target)
     if (origin->ca_file && strcmp(origin->url.scheme, "https") != 0)
         return REFUSE(loader, node_line(map, "ca_file"), "ca_file is only for an https:// origin");
     if (origin->replicas.count > 0 && origin->double_delete_ms == 0)
-        return REFUSE(loader, node_line(map, "double_delete"),
-                      "replicas are used while their lag is under double_delete, so it cannot be 0");
+        return REFUSE(
+            loader, node_line(map, "double_delete"),
+            "replicas are used while their lag is under double_delete, so it cannot be 0");
     if (origin->replicas.count > 0)
         origin->feed.window_ms = origin->double_delete_ms;
     if (origin->breaker.slow_ms == 0)

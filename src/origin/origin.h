@@ -1,5 +1,6 @@
 /*
- * An origin: a database, a service or a loader, behind one blocking interface. It starts no threads but a watchdog, and makes no decisions: the core says what to load and when.
+ * An origin: a database, a service or a loader, behind one blocking interface. It starts no threads
+ * but a watchdog, and makes no decisions: the core says what to load and when.
  */
 #pragma once
 

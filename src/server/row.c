@@ -154,7 +154,9 @@ enum row_status row_parse(struct row *row, struct text json)
     if (!buffer_reserve(&row->unescaped, json.size))
         return ROW_NO_MEMORY;
     struct scanner scanner = {json.data, json.data + json.size, &row->unescaped};
-    if (!read_object(&scanner, &row->table))
+    bool is_object = read_object(&scanner, &row->table);
+    skip_spaces(&scanner);
+    if (!is_object || scanner.at < scanner.end)
         return ROW_MALFORMED;
     row->columns = (const struct column *)(void *)row->table.data;
     row->count = row->table.size / sizeof(struct column);

@@ -167,7 +167,8 @@ def test_hget_reads_a_json_object_and_refuses_anything_else(service, start_node,
     wire = dial(start_node(service.config()))
     service.always(200, b' {\n "tags": [1, {"name": "}"}],\n "name" : "caf\\u00e9", "n": 1.50}\n')
     assert wire.call("HMGET", "item:1", "name", "n", "other") == ["café", "1.50", None]
-    for n, body in enumerate([b"", b"text", b"[1]", b'"name"', b'{"name": ', b"{name}", b"\xff"]):
+    others = [b"", b"text", b"[1]", b'"name"', b'{"name": ', b"{name}", b"\xff", b"{}\n{}"]
+    for n, body in enumerate(others):
         service.always(200, body)
         for command in [["HGET", f"item:x{n}", "name"], ["HGETALL", f"item:x{n}"]]:
             assert is_error(wire.call(*command), "WRONGTYPE"), body

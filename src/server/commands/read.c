@@ -106,7 +106,9 @@ static const struct row *row_of(const struct call *call, const struct answer *an
         status = row_parse(row, answer->value);
 
     if (status == ROW_MALFORMED)
-        call_fail(call, "WRONGTYPE the value of this key is not one row; read it with GET");
+        call_fail(
+            call,
+            "WRONGTYPE the value of this key is not one row or JSON object; read it with GET");
     else if (status == ROW_NO_MEMORY)
         call_fail_memory(call);
     return status == ROW_READY ? row : NULL;
