@@ -12,7 +12,7 @@ endforeach()
 target_compile_definitions(config_examples PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 # The contract of core/shared.h. Link it with an executor. pytest runs redis_contract.
-add_library(contract OBJECT contract/contract.c contract/entries.c contract/log.c)
+add_library(contract OBJECT contract/contract.c contract/entries.c contract/feed.c contract/log.c)
 target_include_directories(contract PUBLIC .)
 target_link_libraries(contract PUBLIC seawall_layers PkgConfig::CMOCKA)
 add_executable(redis_contract contract/redis_executor.c)

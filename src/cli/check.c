@@ -1,5 +1,6 @@
 /* `seawall check`: validates the file, has each part inspect its own, and prints the findings. */
 #include "cli/cli.h"
+#include "feed/inspect.h"
 #include "origin/inspect.h"
 #include "origin/json.h"
 #include "redis/inspect.h"
@@ -9,6 +10,7 @@ static void (*const inspectors[])(const struct config *config, bool offline,
                                   const struct log *findings) = {
     redis_inspect,
     origin_inspect,
+    feed_inspect,
 };
 
 static const char *const level_names[] = {

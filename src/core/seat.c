@@ -50,7 +50,8 @@ static void learn(struct seat *seat, struct blob *checkpoint, int64_t complete_m
             checkpoint_covers(checkpoint, config->watch.fingerprint))
             cache->news = (struct feed_news){complete_ms, core->in_fleet ? sync_request(core) : 0};
     }
-    seat->has_begun |= complete_ms >= core->started_ms;
+    /* A node that has just been elected may yet find a gap, however new the checkpoint is. */
+    seat->has_begun |= complete_ms >= core->started_ms - (seat->is_leader ? 0 : LEASE_MS / 2);
     if (!core->in_fleet)
         seats_confirm(core, 0);
 }

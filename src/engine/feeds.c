@@ -1,6 +1,7 @@
 #include "engine/feeds.h"
 
 #include "config/change.h"
+#include "feed/inspect.h"
 
 #include <stdlib.h>
 
@@ -28,11 +29,6 @@ static struct shared_feed *find_running(const struct feeds *running, const struc
     return NULL;
 }
 
-static void log_finding(void *log, enum log_level level, const char *problem, const char *remedy)
-{
-    log_write(log, level, "%s; %s", problem, remedy);
-}
-
 struct feeds *feeds_open(struct config *config, const struct feeds *running,
                          const struct feed_host *host, const struct log *log, struct error *error)
 {
@@ -41,7 +37,7 @@ struct feeds *feeds_open(struct config *config, const struct feeds *running,
     bool ok = feeds || FAIL(error, "out of memory");
     for (size_t i = 0; ok && i < config->origin_count; i++) {
         const struct origin_config *origin = &config->origins[i];
-        feed_check_unwatched(config, origin, &(struct reader_findings){log_finding, (void *)log});
+        feed_inspect_unwatched(config, origin, log);
         if (!feed_is_used(config, origin))
             continue;
         struct shared_feed *item = find_running(running, config, origin);

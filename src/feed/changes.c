@@ -149,8 +149,8 @@ static void add(struct changes *changes, struct rule *rule, const struct key_par
         add_item(items, params->values[i]);
 
     size_t size = items->size - start;
-    if (size > 0 && size == start - rule->last && !items->failed &&
-        memcmp(items->data + rule->last, items->data + start, size) == 0) {
+    if (size > 0 && size == start - rule->last && rule->last >= rule->committed_size &&
+        !items->failed && memcmp(items->data + rule->last, items->data + start, size) == 0) {
         items->size = start;
     } else {
         changes->bytes += size;

@@ -254,18 +254,3 @@ void feed_check(struct feed *feed, const struct reader_findings *findings)
         findings->add(findings->context, LOG_LEVEL_ERROR, problem.message, NULL);
     }
 }
-
-void feed_check_unwatched(const struct config *config, const struct origin_config *origin,
-                          const struct reader_findings *findings)
-{
-    for (size_t i = 0; origin->feed.enabled && i < config->cache_count; i++) {
-        const struct cache_config *cache = &config->caches[i];
-        struct error problem;
-        if (cache->origin != origin || cache->watch.count > 0 || cache->watch.is_off)
-            continue;
-        error_set(&problem, "cache '%s' has a query and no watch, so the feed never invalidates it",
-                  cache->name);
-        findings->add(findings->context, LOG_LEVEL_WARNING, problem.message,
-                      "list its tables under `watch`, or write `watch: off` and keep sending DEL");
-    }
-}

@@ -34,7 +34,3 @@ void feed_destroy(struct feed *feed); /* stops it first; accepts NULL */
 
 /* Instead of feed_start: tests each precondition, and changes nothing. */
 void feed_check(struct feed *feed, const struct reader_findings *findings);
-
-/* Reports the origin's caches that its feed does not serve, unless they say `watch: off`. */
-void feed_check_unwatched(const struct config *config, const struct origin_config *origin,
-                          const struct reader_findings *findings);

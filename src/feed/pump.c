@@ -12,6 +12,7 @@ enum {
     BEHIND_KEYS = 256,
     REPORT_KEYS = 1024, /* few enough that Redis takes them well within its timeout */
     QUIET_MS = 10000,
+    MAX_STALLS = 4, /* then it skips whatever in the stream keeps stopping it */
 };
 
 void pump_report(const struct pump *pump, struct lead_report report)
@@ -131,7 +132,8 @@ static bool make_checkpoint(struct pump *pump, int64_t complete_ms, struct error
 
 static bool open_stream(struct pump *pump, struct error *error)
 {
-    struct text position = checkpoint_position(pump->checkpoint);
+    struct text position =
+        pump->stalls < MAX_STALLS ? checkpoint_position(pump->checkpoint) : TEXT("");
     bool resumed = false;
     changes_reset(&pump->changes);
     pump->marked_ms = 0;
@@ -141,6 +143,7 @@ static bool open_stream(struct pump *pump, struct error *error)
         uint64_t fingerprint = pump->changes.rules[i].cache->watch.fingerprint;
         pump->covers[i].is_covered = resumed && checkpoint_covers(pump->checkpoint, fingerprint);
     }
+    pump->stalls = resumed ? pump->stalls + 1 : 0;
     if (!resumed)
         pump_report(pump, (struct lead_report){.kind = LEAD_GAP});
     log_write(pump->log, !resumed && pump->checkpoint ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
@@ -177,6 +180,7 @@ static bool pass_mark(struct pump *pump, struct error *error)
         return false;
     pump->marked_ms = 0;
     pump->has_caught_up = true;
+    pump->stalls = 0;
     return true;
 }
 

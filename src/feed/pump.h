@@ -23,6 +23,7 @@ struct pump {
     uint64_t *fingerprints;  /* room for a checkpoint's */
     int64_t marked_ms;       /* of the mark that has yet to be passed, or 0 */
     bool has_caught_up;      /* since this stream was opened */
+    unsigned stalls;         /* streams in a row that resumed, and never caught up */
     int64_t quiet_until_ms;  /* for the log */
 };
 

@@ -30,5 +30,6 @@ enum shared_status contract_run(struct executor *executor, struct shared_op *op,
 int main(void)
 {
     int failed = contract_test_entries();
+    failed += contract_test_feed();
     return failed + contract_test_log() > 0;
 }

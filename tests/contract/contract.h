@@ -36,4 +36,5 @@ enum shared_status contract_run(struct executor *executor, struct shared_op *op,
 
 /* Each returns how many tests failed. */
 int contract_test_entries(void);
+int contract_test_feed(void);
 int contract_test_log(void);

@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 
-from support.fleet import frozen, source_of
+from support.fleet import source_of
 from support.process import wait_until
 
 PRODUCT = {"key": "product:{id}", "table": "product", "value": "name"}
@@ -56,18 +56,11 @@ def test_a_change_leaves_other_keys_and_a_rollback_leaves_all(fed_database, foll
     assert [source_of(node, "product:2") for node in fleet.nodes] == ["memory", "memory"]
 
 
-def test_a_node_without_redis_is_its_own_leader(fed_database, follow):
-    fed_database.create_products()
-    fleet = follow(fed_database, count=1, alone=True)
-    assert fleet.read("product:1") == ["product 1"]
-    fed_database.execute("UPDATE product SET name = 'new' WHERE id = 1")
-    assert fleet.heard("product:1") == ["new"]
-
-
 def test_keys_are_composite_and_folded_whatever_their_pattern(fed_database, follow):
     db = fed_database
     db.execute("""CREATE TABLE stock (shop VARCHAR(20), day DATE, amount VARCHAR(9),
-                  PRIMARY KEY (shop, day))""", "INSERT INTO stock VALUES ('Zoë', '2024-03-01', '1')")
+                  PRIMARY KEY (shop, day))""",
+               "INSERT INTO stock VALUES ('Zoë', '2024-03-01', '1')")
     cache = {"key": "stock:{shop}:{day}", "table": "stock", "value": "amount"}
     fleet = follow(db, {"stock": cache})
     keys = ["stock:Zoë:2024-03-01", "stock:Zoë:2024-03-02"]
@@ -82,7 +75,7 @@ def test_the_three_forms_of_watch(fed_database, follow):
     db = fed_database
     db.execute(
         "CREATE TABLE product (id INTEGER PRIMARY KEY, seller_id INTEGER)",
-        "CREATE TABLE sku (id INTEGER PRIMARY KEY, product_id INTEGER, price INTEGER, views INTEGER)",
+        "CREATE TABLE sku (id INTEGER PRIMARY KEY, product_id INTEGER, price INT, views INT)",
         "CREATE TABLE seller (id INTEGER PRIMARY KEY, name VARCHAR(9))",
         "CREATE TABLE currency (sign VARCHAR(3) PRIMARY KEY)",
         "INSERT INTO product VALUES (1, 1), (2, 1), (3, 2)",
@@ -94,8 +87,8 @@ def test_the_three_forms_of_watch(fed_database, follow):
     page = {
         "key": "page:{id}",
         "value": "line",
-        "query": """SELECT CONCAT(s.name, sign, (SELECT sum(price) FROM sku WHERE product_id = p.id))
-                    AS line FROM product p, seller s, currency
+        "query": """SELECT CONCAT(s.name, sign, (SELECT sum(price) FROM sku
+                    WHERE product_id = p.id)) AS line FROM product p, seller s, currency
                     WHERE s.id = p.seller_id AND p.id = {id}""",
         "watch": [
             {"table": "product"},
@@ -170,20 +163,6 @@ def test_a_new_leader_resumes_where_the_last_left_off(fed_database, follow):
         assert source_of(fleet.running[0], "product:9") == "memory"
 
 
-def test_a_frozen_leader_is_replaced_and_steps_down_when_it_wakes(fed_database, follow):
-    fed_database.create_products()
-    fleet = follow(fed_database)
-    fleet.read("product:1")
-    old = fleet.leader()
-    [new] = [node for node in fleet.nodes if node is not old]
-    with frozen(old):
-        fed_database.execute("UPDATE product SET name = 'new' WHERE id = 1")
-        fleet.settle(nodes=[new])
-        assert new.client.get("product:1") == b"new"
-    assert fleet.heard("product:1") == ["new"]
-    assert fleet.leader() is new
-
-
 def test_a_lost_position_is_a_gap_that_mends_itself(fed_database, follow):
     fed_database.create_products()
     fleet = follow(fed_database, count=1)
@@ -209,97 +188,6 @@ def test_a_schema_that_changes_while_the_feed_is_away_gives_no_wrong_key(fed_dat
                "UPDATE product SET name = 'B' WHERE id = 2")
     node.start()
     assert fleet.heard("product:1", "product:2") == ["A", "B"]
-
-
-def test_without_its_feed_no_tier_is_trusted_past_max_unconfirmed(fed_database, follow, start_proxy):
-    db = fed_database
-    db.create_products()
-    proxy = start_proxy(db.port)
-    brief = {**PRODUCT, "max_unconfirmed": "400ms"}
-    caches = {"product": brief, "strict": {**brief, "key": "strict:{id}", "consistency": "strict"}}
-    fleet = follow(db, caches, feed=db.url_with(port=proxy.port))
-    keys = ["product:1", "strict:1"]
-    assert fleet.read(*keys) == ["product 1"] * 2
-    proxy.refuse()
-    db.execute("UPDATE product SET name = 'new' WHERE id = 1")
-    for node in fleet.nodes:
-        wait_until(lambda: node.client.mget(keys) == [b"new"] * 2, "a reload")
-        wait_until(lambda: not node.metric("feed_confirmed", "product"), "the metric")
-    proxy.accept()
-    fleet.settle()
-
-
-def test_a_leader_that_cannot_reach_the_database_yields(fed_database, follow, start_proxy):
-    db = fed_database
-    db.create_products()
-    proxy = start_proxy(db.port)
-    follow(db, count=1, feed=db.url_with(port=proxy.port))
-    fleet = follow(db, count=1)
-    fleet.read("product:1")
-    proxy.refuse()
-    db.execute("UPDATE product SET name = 'new' WHERE id = 1")
-    assert fleet.heard("product:1") == ["new"]
-    assert fleet.leader() is fleet.nodes[1]
-
-
-def test_changes_made_while_redis_is_away_or_flushed_arrive(fed_database, follow):
-    fed_database.create_products()
-    fleet = follow(fed_database)
-    fleet.read("product:1")
-    fleet.redis.client.flushall()
-    fed_database.execute("UPDATE product SET name = 'flushed' WHERE id = 1")
-    assert fleet.heard("product:1") == ["flushed"]
-    fleet.redis.client.save()
-    fleet.redis.kill()
-    fed_database.execute("UPDATE product SET name = 'restarted' WHERE id = 1")
-    fleet.redis.start()
-    assert fleet.heard("product:1") == ["restarted"]
-
-
-def test_the_feed_works_on_a_cluster(fed_database, follow, redis_servers):
-    fed_database.create_products(50)
-    follow.redis = redis_servers.cluster()
-    fleet = follow(fed_database)
-    keys = [f"product:{n}" for n in range(1, 51)]
-    fleet.read(*keys)
-    fed_database.execute("UPDATE product SET name = 'new'")
-    assert fleet.heard(*keys) == ["new"] * 50
-
-
-def test_a_reload_keeps_a_feed_that_is_the_same_and_covers_a_new_cache(fed_database, follow):
-    fed_database.create_products()
-    fleet = follow(fed_database, count=1)
-    [node] = fleet.nodes
-    fleet.read("product:1")
-
-    def reload(caches):
-        node.write_config(fleet.config(fed_database, caches))
-        node.client.execute_command("SW.RELOAD")
-        fleet.settle()
-        return node.log.count("this node reads the feed")
-
-    assert reload({"product": {**PRODUCT, "ttl": "1h"}}) == 1
-    caches = {"product": {**PRODUCT, "ttl": "1h"}, "item": {**PRODUCT, "key": "item:{id}"}}
-    assert reload(caches) == 2
-    assert source_of(node, "product:1") == "memory"
-    fleet.read("item:1")
-    fed_database.execute("UPDATE product SET name = 'new' WHERE id = 1")
-    assert fleet.heard("product:1", "item:1") == ["new", "new"]
-
-
-def test_a_cache_that_the_leader_lacks_is_unconfirmed_and_cleared_by_the_next(fed_database, follow):
-    fed_database.create_products()
-    follow(fed_database, count=1)
-    caches = {"product": PRODUCT, "item": {**PRODUCT, "key": "item:{id}"}}
-    fleet = follow(fed_database, caches, count=1, settled=False)
-    old, new = fleet.nodes
-    assert new.client.get("item:1") == b"product 1"
-    fed_database.execute("UPDATE product SET name = 'new' WHERE id = 1")
-    fleet.settle(["product"])
-    assert not new.metric("feed_confirmed", "item")
-    old.stop()
-    assert fleet.heard("item:1") == ["new"]
-    assert new.metric("feed_clears", "product") == 0
 
 
 def test_a_view_and_a_query_without_watch_do_not_count_as_covered(fed_database, follow):

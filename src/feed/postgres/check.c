@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    MAX_LISTED = 200 /* bytes of tables' names */
+};
+
 struct check {
     struct wal_reader *reader;
     const struct reader_findings *findings;
@@ -192,31 +196,40 @@ static void check_columns(struct check *check, const struct watched_table *table
     buffer_free(&quoted);
 }
 
+/* A finding is one short line, so a new publication lists only the first tables. */
+static void check_published(const struct check *check)
+{
+    const struct postgres_catalog *catalog = &check->reader->catalog;
+    size_t count = catalog->options->table_count, listed = 0;
+    struct error names = {""}, problem, remedy;
+    for (; !catalog->publication && listed < count && strlen(names.message) < MAX_LISTED;
+         listed++) {
+        if (catalog->tables[listed].fault == TABLE_UNPUBLISHED)
+            error_set(&names, "%s, %s", names.message, catalog->tables[listed].culprit);
+    }
+    if (!catalog->publication)
+        find(check, LOG_LEVEL_ERROR, "the publication " PUBLICATION " does not exist",
+             MESSAGE("CREATE PUBLICATION " PUBLICATION "%s%s;", *names.message ? " FOR TABLE" : "",
+                     names.message + (*names.message != '\0')));
+    for (size_t i = 0; i < count; i++) {
+        enum table_fault fault = catalog->tables[i].fault;
+        if (fault == TABLE_FOLLOWED || (fault == TABLE_UNPUBLISHED && i < listed))
+            continue;
+        postgres_catalog_explain(catalog, i, &problem, &remedy);
+        find(check, LOG_LEVEL_ERROR, problem.message, remedy.message);
+    }
+}
+
 /* Replica identities come first, since publishing a table that has none breaks its writes. */
 static void check_tables(struct check *check)
 {
     const struct postgres_catalog *catalog = &check->reader->catalog;
-    const struct reader_options *options = check->reader->options;
-    struct buffer create = {0};
-    for (size_t i = 0; i < options->table_count; i++) {
+    for (size_t i = 0; i < catalog->options->table_count; i++) {
         enum table_fault fault = catalog->tables[i].fault;
-        struct error problem, remedy;
         if (fault != TABLE_MISSING && fault != TABLE_NOT_LOGGED)
-            check_columns(check, &options->tables[i]);
-        if (fault == TABLE_UNPUBLISHED && !catalog->publication) {
-            buffer_printf(&create, "%s%s",
-                          create.size ? ", " : "CREATE PUBLICATION " PUBLICATION " FOR TABLE ",
-                          catalog->tables[i].culprit);
-        } else if (fault != TABLE_FOLLOWED) {
-            postgres_catalog_explain(catalog, i, &problem, &remedy);
-            find(check, LOG_LEVEL_ERROR, problem.message, remedy.message);
-        }
+            check_columns(check, &catalog->options->tables[i]);
     }
-    buffer_append_byte(&create, ';');
-    if (create.size > 1)
-        find(check, LOG_LEVEL_ERROR, "the publication " PUBLICATION " does not exist",
-             buffer_string(&create));
-    buffer_free(&create);
+    check_published(check);
 }
 
 void postgres_check(void *context, const struct reader_findings *findings)

@@ -1,34 +1,16 @@
 #include "feed/postgres/pgoutput.h"
 
-#include "base/arena.h"
 #include "base/random.h"
 #include "feed/postgres/wire.h"
+#include "origin/postgres/types.h"
 
+#include <ctype.h>
 #include <stdlib.h>
-
-enum spelling {
-    SPELLING_NONE,
-    SPELLING_TEXT, /* a key has the database's own text */
-    SPELLING_TRUTH,
-};
-
-static const struct {
-    const char *name;
-    uint32_t oid;
-    enum spelling spelling;
-} types[] = {
-    {"bool", 16, SPELLING_TRUTH},     {"name", 19, SPELLING_TEXT},
-    {"int8", 20, SPELLING_TEXT},      {"int2", 21, SPELLING_TEXT},
-    {"int4", 23, SPELLING_TEXT},      {"text", 25, SPELLING_TEXT},
-    {"oid", 26, SPELLING_TEXT},       {"bpchar", 1042, SPELLING_TEXT},
-    {"varchar", 1043, SPELLING_TEXT}, {"date", 1082, SPELLING_TEXT},
-    {"numeric", 1700, SPELLING_TEXT}, {"uuid", 2950, SPELLING_TEXT},
-};
 
 /* Where a watched column is in a relation's rows. */
 struct place {
     bool is_there, is_identity, is_exact;
-    enum spelling spelling;
+    enum sql_type type; /* SQL_UNKNOWN if no key is made of it */
     size_t index;
 };
 
@@ -103,28 +85,25 @@ static bool learn(struct pgoutput *decoder, uint64_t key, struct text definition
     return true;
 }
 
-static enum spelling spelling_of_builtin(uint32_t oid, struct text name)
+static enum sql_type builtin_type(uint32_t oid, struct text name)
 {
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (types[i].oid == oid || text_equal(name, text_of(types[i].name)))
-            return types[i].spelling;
-    }
-    return SPELLING_NONE;
+    const struct postgres_type *type = postgres_type_common(oid, name);
+    return type && !type->detail && type->type != SQL_JSON ? type->type : SQL_UNKNOWN;
 }
 
 bool pgoutput_spells(struct text type_name)
 {
-    return spelling_of_builtin(0, type_name) != SPELLING_NONE;
+    return builtin_type(0, type_name) != SQL_UNKNOWN;
 }
 
 /* A domain comes under its base type's name. Enums and extensions' types have a schema. */
-static enum spelling spelling_of(const struct pgoutput *decoder, uint32_t oid)
+static enum sql_type type_of(const struct pgoutput *decoder, uint32_t oid)
 {
     const struct known *type = find(decoder, TYPE_KEY(oid));
     if (!type)
-        return spelling_of_builtin(oid, TEXT(""));
+        return builtin_type(oid, TEXT(""));
     struct wire wire = {.rest = type->definition};
-    return wire_string(&wire).size ? SPELLING_TEXT : spelling_of_builtin(0, wire_string(&wire));
+    return wire_string(&wire).size ? SQL_TEXT : builtin_type(0, wire_string(&wire));
 }
 
 static bool add_binding(struct known *relation, size_t table, size_t width)
@@ -145,15 +124,16 @@ static void place_column(const struct pgoutput *decoder, const struct known *rel
 {
     bool is_identity = wire_number(wire, 1) & 1;
     struct text name = wire_string(wire);
-    enum spelling spelling = spelling_of(decoder, (uint32_t)wire_number(wire, 4));
+    enum sql_type type = type_of(decoder, (uint32_t)wire_number(wire, 4));
     wire_bytes(wire, 4);
     for (struct binding *binding = relation->bindings; binding; binding = binding->next) {
         const struct watched_table *table = &decoder->options->tables[binding->table];
         for (size_t i = 0; i < table->column_count; i++) {
             const char *wanted = table->columns[i].name;
             if (text_is(name, wanted) && !binding->places[i].is_exact)
-                binding->places[i] = (struct place){
-                    true, is_identity, text_equal(name, text_of(wanted)), spelling, index};
+                binding->places[i] =
+                    (struct place){true, is_identity, text_equal(name, text_of(wanted)),
+                                   table->columns[i].is_key ? type : SQL_UNKNOWN, index};
         }
     }
 }
@@ -206,28 +186,45 @@ static void read_tuple(struct wire *wire, const struct known *relation, struct c
     }
 }
 
-static struct cell pick(const struct cell *row, const struct place *place)
+static struct cell respell(struct pgoutput *decoder, enum sql_type type, struct text text)
+{
+    bool is_date = type == SQL_DATE || type == SQL_DATETIME || type == SQL_INSTANT;
+    char *copy = arena_copy(&decoder->spellings, text);
+    if (!copy || (is_date && !isdigit((unsigned char)*copy)))
+        return (struct cell){CELL_OPAQUE, text};
+    struct buffer scratch = {0}, key = {0};
+    sql_value_write_bytes(&key, postgres_value(&(struct sql_column){.type = type},
+                                               (struct text){copy, text.size}, &scratch));
+    struct cell cell = {CELL_TEXT, {arena_copy(&decoder->spellings, buffer_text(&key)), key.size}};
+    if (scratch.failed || key.failed || !cell.bytes.data)
+        cell = (struct cell){.kind = CELL_UNKNOWN};
+    buffer_free(&scratch);
+    buffer_free(&key);
+    return cell;
+}
+
+static struct cell pick(struct pgoutput *decoder, const struct cell *row, const struct place *place)
 {
     struct cell cell = place->is_there ? row[place->index] : (struct cell){.kind = CELL_UNKNOWN};
-    if (cell.kind == CELL_TEXT && place->spelling == SPELLING_NONE)
-        cell.kind = CELL_OPAQUE;
-    else if (cell.kind == CELL_TEXT && place->spelling == SPELLING_TRUTH)
-        cell.bytes = text_equal(cell.bytes, TEXT("t")) ? TEXT("true") : TEXT("false");
-    return cell;
+    enum sql_type type = place->type;
+    if (cell.kind != CELL_TEXT || type == SQL_INTEGER || type == SQL_TEXT || type == SQL_UUID)
+        return cell;
+    return type == SQL_UNKNOWN ? (struct cell){CELL_OPAQUE, cell.bytes}
+                               : respell(decoder, type, cell.bytes);
 }
 
 /*
  * The old row is whole ('O'), holds only the replica identity ('K'), or is left out because that
  * has not changed.
  */
-static struct cell pick_old(const struct pgoutput *decoder, const struct known *relation,
+static struct cell pick_old(struct pgoutput *decoder, const struct known *relation,
                             const struct place *place, char form)
 {
     struct cell cell = {.kind = CELL_UNKNOWN};
     if (form == 'O' || (form == 'K' && place->is_identity))
-        cell = pick(decoder->old_row, place);
+        cell = pick(decoder, decoder->old_row, place);
     else if (!form && place->is_identity && !relation->has_full_identity)
-        cell = pick(decoder->new_row, place);
+        cell = pick(decoder, decoder->new_row, place);
     return cell.kind == CELL_SAME ? (struct cell){.kind = CELL_UNKNOWN} : cell;
 }
 
@@ -252,7 +249,7 @@ static void read_change(struct pgoutput *decoder, char action, struct wire *wire
             if (action != 'I')
                 own->before[i] = pick_old(decoder, relation, &own->places[i], old_form);
             if (action != 'D')
-                own->after[i] = pick(decoder->new_row, &own->places[i]);
+                own->after[i] = pick(decoder, decoder->new_row, &own->places[i]);
         }
         sink->row(sink->context, own->table, action == 'I' ? NULL : own->before,
                   action == 'D' ? NULL : own->after);
@@ -277,6 +274,7 @@ enum pgoutput_result pgoutput_decode(struct pgoutput *decoder, struct text messa
     char kind = (char)wire_number(&wire, 1);
     if (kind == 'I' || kind == 'U' || kind == 'D') {
         read_change(decoder, kind, &wire);
+        arena_free(&decoder->spellings);
     } else if (kind == 'B' || kind == 'C') {
         wire.failed |= decoder->in_transaction == (kind == 'B');
         decoder->in_transaction = kind == 'B';

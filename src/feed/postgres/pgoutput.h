@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/list.h"
 #include "base/map.h"
 #include "feed/reader.h"
@@ -25,6 +26,7 @@ struct pgoutput {
 
     struct map by_oid; /* relations and types */
     struct list known;
+    struct arena spellings; /* of the present row */
     struct cell old_row[PGOUTPUT_MAX_COLUMNS], new_row[PGOUTPUT_MAX_COLUMNS];
 };
 

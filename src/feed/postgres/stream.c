@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "feed/postgres/wire.h"
 #include "origin/postgres/link.h"
+#include "origin/postgres/types.h"
 
 #include <poll.h>
 #include <stdarg.h>
@@ -85,9 +86,8 @@ bool postgres_stream_connect(struct postgres_stream *stream, const struct url *u
     /* That timeout frees the slot of a node that has frozen, whatever the server's own is. */
     PGresult *result =
         run(stream,
-            "SELECT set_config('DateStyle', 'ISO', false), set_config('statement_timeout', '0', "
-            "false), set_config('lock_timeout', '0', false), set_config('wal_sender_timeout', "
-            "'30s', false)",
+            POSTGRES_OUTPUT_SETTINGS
+            "SET statement_timeout = 0; SET lock_timeout = 0; SET wal_sender_timeout = '30s'",
             error);
     PQclear(result);
     if (!result || !(result = run(stream, "IDENTIFY_SYSTEM", error)))

@@ -68,9 +68,8 @@ static bool connect(struct sql_session *session)
     /* A batch's estimated cost can set off compilation, which takes longer than the batch. */
     char settings[512];
     snprintf(settings, sizeof settings,
-             "SET default_transaction_read_only = on; SET statement_timeout = %" PRId64 ";"
-             "SET TimeZone = UTC; SET DateStyle = ISO; SET IntervalStyle = iso_8601;"
-             "SET bytea_output = hex; SET extra_float_digits = 3; SET jit = off;"
+             "SET default_transaction_read_only = on; SET statement_timeout = %" PRId64
+             ";" POSTGRES_OUTPUT_SETTINGS "SET jit = off;"
              "SET standard_conforming_strings = on",
              MIN(session->timeout_ms, INT32_MAX));
     return succeeded(session, PQexec(link->connection, settings));

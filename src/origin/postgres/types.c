@@ -44,15 +44,21 @@ static const char type_query[] =
     " SELECT oid, is_element, pg_catalog.format_type($1::oid, -1) FROM chain"
     " ORDER BY depth DESC LIMIT 1";
 
-static bool find_common(int64_t oid, struct postgres_type *type)
+const struct postgres_type *postgres_type_common(int64_t oid, struct text name)
 {
     for (size_t i = 0; i < COUNT_OF(common_types); i++) {
-        if (common_types[i].oid == oid) {
-            *type = common_types[i].type;
-            return true;
-        }
+        if (common_types[i].oid == oid || text_equal(name, text_of(common_types[i].type.name)))
+            return &common_types[i].type;
     }
-    return false;
+    return NULL;
+}
+
+static bool find_common(int64_t oid, struct postgres_type *type)
+{
+    const struct postgres_type *common = postgres_type_common(oid, TEXT(""));
+    if (common)
+        *type = *common;
+    return common != NULL;
 }
 
 struct search {

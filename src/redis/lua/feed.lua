@@ -19,7 +19,7 @@ if stored and #stored >= struct.size(LAYOUT) then
   checkpoint = stored:sub(struct.size(LAYOUT) + 1)
 end
 -- Another epoch's moments may be on another server's clock, and this one's may have been set back.
-if own.epoch ~= state.epoch or own.complete > now or own.lease_end > now + 60000 then
+if own.epoch ~= state.epoch or own.complete > now then
   own = {holder = string.rep('\0', 8), lease_end = 0, complete = 0}
 end
 

@@ -6,6 +6,7 @@ are not those of other tests, since these restart them. `follow` starts nodes.
 
 import contextlib
 import json
+import threading
 import time
 from pathlib import Path
 
@@ -80,20 +81,31 @@ class FedPostgres(Postgres):
         program = Path(self.server.command[0]).with_name("pg_receivewal")
         source = f"host=127.0.0.1 port={proxy.port} user={USER} password={PASSWORD}"
         (folder / "wal").mkdir()
-        standby = Process([program, "--synchronous", "-D", folder / "wal", "-d", source],
-                          folder / "standby.log")
-        standby.start(lambda: proxy.connections)
+        command = [program, "--synchronous", "--no-loop", "-D", folder / "wal", "-d", source]
+        standby = Process(command, folder / "standby.log")
+        done = threading.Event()
+
+        def keep_running():  # on its own it would wait 5 s after a restart of the server
+            while not done.wait(0.05):
+                if not standby.running:
+                    with contextlib.suppress(AssertionError):
+                        standby.start(lambda: True)
+            standby.kill()
+
+        keeper = threading.Thread(target=keep_running)
+        keeper.start()
         try:
             with self.setting("synchronous_standby_names", "pg_receivewal"):
                 yield
         finally:
-            standby.kill()
+            done.set()
+            keeper.join()
 
 
 class Followers:
     """Nodes that share a Redis and an origin with a feed.
 
-    Values are trusted for long and there is no double delete, so that no reload hides a lost change.
+    Values are trusted for long, with no double delete, so that no reload hides a lost change.
     """
 
     def __init__(self, start_node, redis):
