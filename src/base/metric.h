@@ -48,6 +48,8 @@
     X(cache_breaker_open, GAUGE, "1 while the origin refuses this cache's queries.")             \
     X(pinned_keys, GAUGE, "Keys that are pinned.")                                               \
     X(warmed_keys, COUNTER, "Keys fetched to warm the cache.")                                   \
+    X(audits, COUNTER, "Served values compared with the origin.")                                \
+    X(audit_mismatches, COUNTER, "Served values that had changed with no invalidation.")         \
     X(invalid_keys, COUNTER, "Requests answered INVALIDKEY.")                                    \
     X(overloaded_reads, COUNTER, "Requests answered OVERLOADED.")                                \
     X(unavailable_reads, COUNTER, "Requests answered UNAVAILABLE.")

@@ -205,7 +205,7 @@ struct config {
     const char *password;
     int64_t memory_bytes;
     int64_t threads;
-    double client_rate;
+    double client_rate, audit_rate;
 
     struct url redis; /* no hosts: the node works alone */
     int64_t redis_timeout_ms;

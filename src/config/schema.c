@@ -32,6 +32,8 @@ static const struct option_row top_rows[] = {
      .help = "Threads that serve clients."},
     {"client_rate", &option_rate, TOP(client_rate), .min = "1/h", .max = "100000000/s", .unlimited = "off",
      .help = "Requests a client may send, by its name or else its address. Invalidations are free."},
+    {"audit", &option_rate, TOP(audit_rate), .fallback = "off", .min = "1/h", .max = "10000/s", .unlimited = "off",
+     .help = "Rate at which served values are compared with the origin."},
     {"redis", &seeds_type, TOP(redis), .unlimited = "off",
      .help = "The Redis or Valkey that a fleet shares. With none, the node works alone."},
     {"redis_timeout", &option_duration, TOP(redis_timeout_ms), .fallback = "75ms",

@@ -48,6 +48,7 @@ struct batch {
     struct load *loads;
     size_t count;      /* with 0, the origin scans, or else only describes the cache */
     struct scan *scan; /* or NULL */
+    bool is_chore;     /* the core's own mark */
     bool may_lag;      /* a replica may answer, if its lag is under `double_delete` */
 
     /* Set by the origin. */

@@ -103,6 +103,7 @@ static void open_cache(struct core *core, struct cache *cache, const struct cach
 
 static void disown_keys(struct cache *cache)
 {
+    explain_note_cache(cache, CAUSE_RELOAD);
     invalidate_cache(cache, 0);
     LIST_EACH(flight, &cache->flights, struct flight, cache_link)
         flight_leave_table(flight);
@@ -176,6 +177,7 @@ static void switch_to(struct core *core, struct catalog *catalog)
     core->retiring_round = core->sync.begun_round;
     sync_configure(core);
     roll_configure(core);
+    audits_configure(core);
     seats_configure(core);
 }
 
@@ -204,9 +206,9 @@ bool catalog_is_retiring(const struct core *core)
     bool is_busy = core->sync.ended_round < core->retiring_round;
     for (size_t i = 0; old->caches[i]; i++) {
         const struct cache *cache = old->caches[i];
-        is_busy |=
-            cache->is_retired && (cache->flight_count > 0 || cache->filter.build ||
-                                  !list_is_empty(&cache->requests) || cache->queue.is_describing);
+        is_busy |= cache->is_retired &&
+                   (cache->flight_count > 0 || cache->filter.build || cache->audit_count > 0 ||
+                    !list_is_empty(&cache->requests) || cache->queue.is_describing);
     }
     for (size_t i = 0; old->origins[i]; i++) {
         const struct origin_queue *origin = old->origins[i];

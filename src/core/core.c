@@ -27,10 +27,12 @@ static bool init(struct core *core, const struct core_options *options)
     core->flag.is_set = core->in_fleet && options->flag_was_set;
     sync_init(core);
     roll_init(core, options->member, options->nodes);
+    bool has_audits = audits_init(&core->audits);
+    bool has_outbox = outbox_init(&core->outbox, core->flag.is_set);
     struct error error;
-    return outbox_init(&core->outbox, core->flag.is_set) && flights_init(&core->flights) &&
-           pins_init(&core->pins) && windows_init(&core->windows, windows) &&
-           memory_init(core, budget - windows) && catalog_adopt(core, config, &error);
+    return has_audits && has_outbox && flights_init(&core->flights) && pins_init(&core->pins) &&
+           windows_init(&core->windows, windows) && memory_init(core, budget - windows) &&
+           catalog_adopt(core, config, &error);
 }
 
 struct core *core_create(const struct core_options *options, int64_t now_ms)
@@ -67,6 +69,7 @@ void core_destroy(struct core *core)
     }
     fail_unsent(core);
     flights_free(core);
+    audits_free(core);
     catalog_free_all(core);
     fail_unsent(core);
     seats_free(core);

@@ -96,6 +96,7 @@ void dispatch_unqueue(struct flight *flight)
 
 void dispatch_add_chore(struct chore *chore)
 {
+    chore->batch.is_chore = true;
     list_append(&chore->origin->chores, &chore->batch.link);
 }
 
@@ -261,7 +262,7 @@ void dispatch_run(struct core *core, struct list *batches)
 
 void dispatch_done(struct core *core, struct batch *batch)
 {
-    if (batch->count == 0) {
+    if (batch->is_chore) {
         struct chore *chore = CONTAINER_OF(batch, struct chore, batch);
         chore->origin->running[LANE_REFRESH]--;
         chore->origin->metrics.running_queries--;

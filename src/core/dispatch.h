@@ -26,7 +26,7 @@ struct lane_queue {
     double mean_latency_ms;
 };
 
-/* A query that loads no key. It waits behind refreshes. */
+/* A query that no flight waits for. It waits behind refreshes. */
 struct chore {
     struct batch batch;
     struct origin_queue *origin;

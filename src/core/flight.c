@@ -33,7 +33,7 @@ void flights_free(struct core *core)
 
 /* ---- The table ---- */
 
-static struct flight *find(const struct core *core, struct text key, uint64_t hash)
+struct flight *flight_find(const struct core *core, struct text key, uint64_t hash)
 {
     for (struct map_link *at = map_find(&core->flights.by_key, hash); at; at = map_next(at)) {
         struct flight *flight = CONTAINER_OF(at, struct flight, by_key);
@@ -65,7 +65,7 @@ void flight_overtake(struct flight *flight)
 
 void flights_overtake_key(struct core *core, struct text folded, uint64_t hash)
 {
-    struct flight *flight = find(core, folded, hash);
+    struct flight *flight = flight_find(core, folded, hash);
     if (flight)
         flight_overtake(flight);
     for (struct map_link *at = map_find(&core->flights.by_folded, hash), *next; at; at = next) {
@@ -227,7 +227,7 @@ static bool is_too_old_to_join(const struct flight *flight)
 
 static void join(struct cache *cache, const struct name *name, struct request *request)
 {
-    struct flight *flight = find(cache->core, name->key, name->hash);
+    struct flight *flight = flight_find(cache->core, name->key, name->hash);
     if (flight && is_too_old_to_join(flight)) {
         flight_overtake(flight);
         flight = NULL;
@@ -265,7 +265,7 @@ static void join(struct cache *cache, const struct name *name, struct request *r
 
 static void start_refresh(struct cache *cache, const struct name *name)
 {
-    if (find(cache->core, name->key, name->hash))
+    if (flight_find(cache->core, name->key, name->hash))
         return;
     struct flight *flight = create(cache, name);
     if (flight && !flight_become_refresh(flight))
@@ -312,6 +312,7 @@ void flight_read(struct cache *cache, const struct name *name, struct request *r
     }
     cache->metrics.memory_hits += is_read;
     pin_consider(cache, name);
+    audit_offer(cache, name, &stamp, blob_text(value));
     answer_give(request, stamp_answer(&stamp, blob_text(value), SOURCE_MEMORY, cache->core->now_ms),
                 value);
     blob_release(value);
@@ -345,6 +346,8 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
     if (flight->verdict != VERDICT_MAY_EXIST &&
         !memory_is_empty(cache, stamp.absent, blob_text(value)))
         filter_add(cache->core, flight->name.folded);
+    if (source == SOURCE_REDIS && !flight->overtaken)
+        audit_offer(cache, &flight->name, &stamp, blob_text(value));
     struct answer answer = stamp_answer(&stamp, blob_text(value), source, cache->core->now_ms);
     LIST_EACH(request, &flight->readers, struct request, link) {
         cache->metrics.redis_hits += source == SOURCE_REDIS && request->kind == REQUEST_READ;

@@ -73,6 +73,8 @@ struct flights {
 bool flights_init(struct flights *flights);
 void flights_free(struct core *core);
 
+struct flight *flight_find(const struct core *core, struct text key, uint64_t hash);
+
 /* Answers a valid read from memory, or joins it to a flight. */
 void flight_read(struct cache *cache, const struct name *name, struct request *request);
 

@@ -10,6 +10,8 @@ void follow_lose_place(struct core *core, const char *why)
         return;
     follower->placed = follower->expecting = false;
     core->metrics.log_gaps++;
+    CORE_EACH_CACHE(cache, core)
+        explain_note_cache(cache, CAUSE_GAP);
     log_write(&core->log, LOG_LEVEL_WARNING, "dropping the memory tier: %s", why);
 }
 
@@ -78,6 +80,8 @@ static bool hear(struct core *core, const struct log_record *record)
     struct log_position *position = &core->sync.follower.position;
     if (!follow_is_next(*position, record))
         return false;
+    if (record->kind == RECORD_KEY && record->sender != core->sync.sender)
+        explain_note_key(core, core_hash(core, record->name), CAUSE_OTHER_NODE);
     if (record->kind == RECORD_CLEAR)
         hear_clear(core, record);
     else if (record->kind == RECORD_KEY && record->sender != core->sync.sender)

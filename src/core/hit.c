@@ -116,7 +116,8 @@ ALWAYS_INLINE bool hit_find(struct hit_reader *reader, struct text key, uint64_t
          !is_trusted_alone(reader, entry, key, hash, now_ms)))
         return false;
 
-    if (atomic_load_explicit(&gate->watches_heat, memory_order_relaxed) && warms_up(reader, hash))
+    uint8_t interests = atomic_load_explicit(&gate->interests, memory_order_relaxed);
+    if (interests && (interests & INTEREST_AUDIT || warms_up(reader, hash)))
         return false;
     count(reader, stamp->slot, TALLY_HITS);
     store_touch(entry);

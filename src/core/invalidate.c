@@ -8,6 +8,7 @@ void invalidate_key(struct core *core, struct text folded, uint64_t hash, int64_
     flights_overtake_key(core, folded, hash);
     filter_add(core, folded);
     pins_invalidate_key(core, hash);
+    audits_invalidate_key(core, hash);
     guard_pardon(core, hash);
     windows_open(&core->windows, hash, time_add(core->now_ms, window_ms), core->now_ms);
 }
@@ -19,6 +20,7 @@ void invalidate_cache(struct cache *cache, int64_t window_ms)
     cache->window_end_ms = MAX(cache->window_end_ms, time_add(cache->core->now_ms, window_ms));
     filter_doubt(cache);
     pins_invalidate_cache(cache);
+    audits_invalidate_cache(cache);
 }
 
 void invalidate_all(struct core *core)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/random.h"
+#include "core/audit.h"
 #include "core/catalog.h"
 #include "core/core.h"
 #include "core/dispatch.h"
+#include "core/explain.h"
 #include "core/filter.h"
 #include "core/flag.h"
 #include "core/flight.h"
@@ -32,6 +34,9 @@ struct cache {
     struct cache_guard guard;
     struct filter filter;
     struct cache_pins pins;
+    size_t audit_count;
+    enum cause cleared_by;
+    int64_t cleared_ms;
     struct feed_news news;
 
     int64_t window_end_ms; /* of the last clear */
@@ -59,6 +64,8 @@ struct core {
     struct flights flights;
     struct offenders offenders;
     struct pins pins;
+    struct audits audits;
+    struct causes causes;
     struct list filtered; /* the caches that have, or have begun, a filter */
 
     bool in_fleet;

@@ -191,5 +191,5 @@ void pins_configure(struct cache *cache)
         core->pins.period.fire = period_ended;
         period_ended(&core->pins.period);
     }
-    memory_gate(cache)->watches_heat = config->hot;
+    gate_set_interest(memory_gate(cache), INTEREST_HEAT, config->hot);
 }

@@ -34,7 +34,8 @@ struct answer {
 
 enum request_kind {
     REQUEST_READ,
-    REQUEST_WARM, /* a read that waits behind all others, for a value that is not stale */
+    REQUEST_WARM,    /* a read that waits behind all others, for a value that is not stale */
+    REQUEST_EXPLAIN, /* its value is an explanation (explanation.h) */
     REQUEST_INVALIDATE,
     REQUEST_CLEAR /* `key` is a cache's name */
 };

@@ -56,6 +56,7 @@ static void submit_clear(struct core *core, struct request *request)
         return;
     }
     cache->metrics.clears++;
+    explain_note_cache(cache, CAUSE_CLEAR);
     invalidate_cache(cache, cache->config->origin->double_delete_ms);
     tell_fleet(cache, request->key, request);
 }
@@ -68,10 +69,13 @@ static void submit_key(struct core *core, struct request *request)
     enum answer_status status = core_name_key(core, request->key, &cache, &name, &error);
     if (status != ANSWER_OK) {
         answer_errorf(cache, request, status, "%s", error.message);
+    } else if (request->kind == REQUEST_EXPLAIN) {
+        explain_key(cache, &name, request);
     } else if (request->kind != REQUEST_INVALIDATE) {
         flight_read(cache, &name, request);
     } else {
         cache->metrics.invalidations++;
+        explain_note_key(core, name.folded_hash, CAUSE_DELETE);
         invalidate_key(core, name.folded, name.folded_hash,
                        cache->config->origin->double_delete_ms);
         tell_fleet(cache, name.folded, request);

@@ -20,6 +20,12 @@ _Static_assert(sizeof(struct stamp) == STORE_STAMP_SIZE, "a stamp fills its plac
 
 #define STAMP_MOMENT(moment_ms) ((uint64_t)(moment_ms) & (uint64_t)TIME_NEVER)
 
+/* Why the core may want to see a read that memory could answer. */
+enum interest {
+    INTEREST_HEAT = 1,
+    INTEREST_AUDIT = 2
+};
+
 /* One for each cache. Only entries of its present epoch count, so a clear takes constant time. */
 struct gate {
     _Atomic uint32_t epoch;
@@ -27,10 +33,18 @@ struct gate {
     _Atomic int64_t fed_ms; /* its feed is confirmed up to here; TIME_NEVER without one */
     _Atomic(const struct bloom *) denier; /* its filter, while that answers nil for suspects */
     _Atomic uint64_t types;               /* of its placeholders, a byte each */
-    _Atomic bool watches_heat;
+    _Atomic uint8_t interests;
     bool has_many_rows;
     int64_t grace_ms; /* the writer's: how long past its life an entry may still be of use */
 };
+
+static inline void gate_set_interest(struct gate *gate, enum interest interest, bool has_it)
+{
+    uint8_t before = gate->interests,
+            after = (uint8_t)(has_it ? before | interest : before & ~interest);
+    if (after != before)
+        gate->interests = after;
+}
 
 static inline bool stamp_is_current(const struct stamp *stamp, const struct gate *gate)
 {

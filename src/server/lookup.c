@@ -295,7 +295,7 @@ void lookup_count(const struct call *call, enum request_kind kind)
         defer(call, &(struct plan){kind, .key_count = call->count - 1}, call->out->size);
 }
 
-void lookup_clear(const struct call *call, answer_writer *write)
+void lookup_request(const struct call *call, enum request_kind kind, answer_writer *write)
 {
-    defer(call, &(struct plan){REQUEST_CLEAR, write, .key_count = 1}, call->out->size);
+    defer(call, &(struct plan){kind, write, .key_count = 1}, call->out->size);
 }

@@ -22,5 +22,5 @@ void lookup_each(const struct call *call, answer_writer *write);
  */
 void lookup_count(const struct call *call, enum request_kind kind);
 
-/* Empties the cache named in words[1]. */
-void lookup_clear(const struct call *call, answer_writer *write);
+/* Makes a request of words[1] that memory never answers. */
+void lookup_request(const struct call *call, enum request_kind kind, answer_writer *write);

@@ -16,7 +16,7 @@ static void write_ok(const struct call *call, const struct answer *answer)
 
 static void clear(const struct call *call)
 {
-    lookup_clear(call, write_ok);
+    lookup_request(call, REQUEST_CLEAR, write_ok);
 }
 
 const struct command invalidation_commands[] = {

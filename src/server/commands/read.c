@@ -1,6 +1,7 @@
 /* The commands that read through a cache. Each is a way to write an answer down. */
 #include "server/commands/commands.h"
 
+#include "core/explanation.h"
 #include "server/lookup.h"
 #include "server/worker.h"
 
@@ -171,6 +172,27 @@ static void get_row(const struct call *call)
     lookup_one(call, write_row);
 }
 
+static void write_explanation(const struct call *call, const struct answer *answer)
+{
+    struct explanation_field field;
+    size_t count = 0;
+    for (struct text rest = answer->value; explanation_next(&rest, &field);)
+        count++;
+    resp_write_map(call->out, call->resp3, count);
+    for (struct text rest = answer->value; explanation_next(&rest, &field);) {
+        resp_write_string(call->out, field.name);
+        if (field.text)
+            resp_write_string(call->out, field.text);
+        else
+            resp_write_integer(call->out, field.number);
+    }
+}
+
+static void explain(const struct call *call)
+{
+    lookup_request(call, REQUEST_EXPLAIN, write_explanation);
+}
+
 static void warm(const struct call *call)
 {
     lookup_count(call, REQUEST_WARM);
@@ -199,6 +221,9 @@ const struct command read_commands[] = {
      .summary = "Every column of the row that is not NULL."},
     {"SW.GET", get_details, 2, COMMAND_READS, KEYS_FIRST, "key",
      .summary = "A map of the `value`, its `source`, its `age_ms`, and `stale` as 0 or 1."},
+    {"SW.EXPLAIN", explain, 2, COMMAND_READS, KEYS_FIRST, "key",
+     .summary = "A map of what each tier holds, how old that is, and what last invalidated it. It "
+                "loads nothing."},
     {"SW.WARM", warm, -2, COMMAND_READS, KEYS_ALL, "key [key ...]",
      .summary = "Loads the keys behind all other reads, and counts those that exist."},
     {0},

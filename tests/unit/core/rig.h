@@ -98,16 +98,34 @@ static inline struct config *rig_config(const char *origin_options, const char *
     return rig_load_config(yaml);
 }
 
-static inline struct rig *rig_create(const char *origin_options, const char *cache_options)
+static inline struct rig *rig_create_with(struct config *config)
 {
     struct rig *rig = calloc(1, sizeof *rig);
-    rig->config = rig_config(origin_options, cache_options);
+    rig->config = config;
     rig->now_ms = 1000000;
     rig->core = core_create(&(struct core_options){.config = rig->config, .seed = 1}, rig->now_ms);
     rig->reader = core_reader_open(rig->core);
     list_init(&rig->batches);
     list_init(&rig->calls);
     return rig;
+}
+
+static inline struct rig *rig_create(const char *origin_options, const char *cache_options)
+{
+    return rig_create_with(rig_config(origin_options, cache_options));
+}
+
+static inline void rig_take_metrics(void *metrics, const struct metric_set *set)
+{
+    if (set->scope == METRIC_CACHE && strcmp(set->owner, "item") == 0)
+        memcpy(metrics, set->values, sizeof(struct cache_metrics));
+}
+
+static inline struct cache_metrics rig_cache_metrics(struct rig *rig)
+{
+    struct cache_metrics metrics = {0};
+    core_visit_metrics(rig->core, rig_take_metrics, &metrics);
+    return metrics;
 }
 
 static inline struct rig *rig_start(const char *origin_options, const char *cache_options)
