@@ -169,7 +169,6 @@ static bool take_format(struct decoder *decoder, struct event *event)
         return false;
     decoder->has_checksums = event->body.at[event->body.left - EVENT_CHECKSUM_SIZE - 1] == CHECKSUM_CRC32;
     decoder->position.born = event->timestamp;
-    decoder->file_server = event->server;
     decoder_end_transaction(decoder);
     return true;
 }

@@ -25,7 +25,6 @@ struct decoder {
 
     enum decoder_state state;
     struct position position;
-    uint32_t file_server; /* the server id that began the file */
     bool has_checksums;
     struct buffer committed_xids; /* XA transactions that changed rows, until its user clears it */
 

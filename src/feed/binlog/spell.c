@@ -1,29 +1,18 @@
 #include "feed/binlog/spell.h"
 
+#include "origin/sql/value.h"
+
 
 enum {
     /* No key is this long in any character set, so converting it would be wasted. */
     MAX_CONVERTED_SIZE = 16 * 1024
 };
 
-/* By hand, because printf would be most of the cost of a bulk update. */
-static void spell_number(uint64_t number, struct buffer *out)
-{
-    char digits[20], *end = digits + sizeof digits, *first = end;
-    do
-        *--first = (char)('0' + number % 10);
-    while (number /= 10);
-    buffer_append(out, (struct text){first, (size_t)(end - first)});
-}
-
 static void spell_integer(const struct column *column, struct cursor *value, struct buffer *out)
 {
     uint64_t sign = UINT64_C(1) << (value->left * 8 - 1), number = cursor_little(value, value->left);
-    if (!column->is_unsigned && (number & sign)) {
-        buffer_append_byte(out, '-');
-        number = sign * 2 - number;
-    }
-    spell_number(number, out);
+    bool is_negative = !column->is_unsigned && (number & sign);
+    sql_value_of_integer(is_negative ? sign * 2 - number : number, is_negative, out);
 }
 
 /* Groups of nine digits outward from the point; the top bit is set, and all is inverted if negative. */
@@ -148,11 +137,15 @@ static bool spell(const struct column *column, struct cursor *value,
     case SPELL_SET:
         return spell_set(column, cursor_little(value, value->left), out);
     case SPELL_BIT:
-        spell_number(cursor_big(value, value->left), out);
+        number = cursor_big(value, value->left);
+        if (column->width == 1)
+            buffer_append(out, number ? TEXT("true") : TEXT("false"));
+        else
+            sql_value_of_integer(number, false, out);
         return true;
     case SPELL_YEAR:
         number = cursor_byte(value);
-        spell_number(number ? 1900 + number : 0, out);
+        sql_value_of_integer(number ? 1900 + number : 0, false, out);
         return true;
     case SPELL_TEMPORAL:
         return spell_temporal(column, value, out);
