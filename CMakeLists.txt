@@ -46,6 +46,7 @@ pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET
   openssl
   sqlite3
   yaml-0.1
+  zlib
 )
 
 include(cmake/EmbedLua.cmake)

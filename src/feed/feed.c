@@ -25,7 +25,7 @@ static const struct {
 } kinds[] = {
     [ORIGIN_SQLITE] = {&sqlite_reader, &sqlite_driver},
     [ORIGIN_POSTGRES] = {&postgres_reader, &postgres_driver},
-    [ORIGIN_MYSQL] = {NULL, &mysql_driver},
+    [ORIGIN_MYSQL] = {&binlog_reader, &mysql_driver},
 };
 
 struct feed {

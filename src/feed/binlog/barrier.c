@@ -19,13 +19,15 @@ bool barrier_await_place(struct server *server, struct place place, struct place
         /* The server moves this and makes a group of commits visible under one lock. */
         char **file, **offset;
         if (!connection_query(connection, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%%'") ||
-            !(file = connection_values(connection, 2)) || !(offset = connection_values(connection, 2)))
+            !(file = connection_values(connection, 2)) ||
+            !(offset = connection_values(connection, 2)))
             return false;
         *visible = place_of(file[1], strtoull(offset[1], NULL, 10));
         if (!place_is_before(*visible, place))
             return true;
         struct position end;
-        if (round % 16 == 15 && (!server_find_end(server, &end) || place_is_before(end.place, place)))
+        if (round % 16 == 15 &&
+            (!server_find_end(server, &end) || place_is_before(end.place, place)))
             return FAIL(connection->error, "the binlog was reset, or the connection was lost");
     }
 }
@@ -51,7 +53,8 @@ bool barrier_await_xids(struct server *server, struct text xids)
         if (!connection_query(connection, "XA RECOVER"))
             return false;
         char **row;
-        while ((row = connection_values(connection, 4)) && !is_among(row, mysql_fetch_lengths(connection->result)[3], xids))
+        while ((row = connection_values(connection, 4)) &&
+               !is_among(row, mysql_fetch_lengths(connection->result)[3], xids))
             continue;
         if (!row)
             break;
@@ -77,7 +80,9 @@ bool barrier_sees_commits(struct server *server, bool *sees)
 {
     struct connection *connection = &server->connection;
     *sees = connection_query(connection, "START TRANSACTION READ ONLY") &&
-            connection_query(connection, "SELECT 1 FROM " TRANSACTIONS " WHERE state = 'ACTIVE' AND thread_id = PS_CURRENT_THREAD_ID()") &&
+            connection_query(connection,
+                             "SELECT 1 FROM " TRANSACTIONS
+                             " WHERE state = 'ACTIVE' AND thread_id = PS_CURRENT_THREAD_ID()") &&
             connection_row(connection);
     return connection_query(connection, "COMMIT");
 }
@@ -90,13 +95,17 @@ static bool await_active(struct connection *connection)
     buffer_append(&among, TEXT("gtid <> 'AUTOMATIC'"));
     for (unsigned round = 0; ok; back_off(round++)) {
         const char *condition = buffer_string(&among);
-        ok = condition ? connection_query(connection, "SELECT thread_id, event_id FROM " TRANSACTIONS " WHERE state = 'ACTIVE' AND (%s)", condition)
+        ok = condition ? connection_query(connection,
+                                          "SELECT thread_id, event_id FROM " TRANSACTIONS
+                                          " WHERE state = 'ACTIVE' AND (%s)",
+                                          condition)
                        : FAIL(connection->error, "out of memory");
         if (!ok || mysql_num_rows(connection->result) == 0)
             break;
         buffer_clear(&among);
         for (char **row; (row = connection_values(connection, 2));)
-            buffer_printf(&among, "%s(thread_id = %s AND event_id = %s)", among.size ? " OR " : "", row[0], row[1]);
+            buffer_printf(&among, "%s(thread_id = %s AND event_id = %s)", among.size ? " OR " : "",
+                          row[0], row[1]);
     }
     buffer_free(&among);
     return ok;
@@ -106,12 +115,14 @@ static bool is_any_committing(struct server *server, bool *is_any)
 {
     struct connection *connection = &server->connection;
     char **row;
-    if (!connection_query(connection, "SHOW GLOBAL STATUS LIKE 'Ongoing\\_anonymous\\_transaction\\_count'") ||
+    if (!connection_query(connection,
+                          "SHOW GLOBAL STATUS LIKE 'Ongoing\\_anonymous\\_transaction\\_count'") ||
         !(row = connection_values(connection, 2)))
         return false;
     *is_any = strcmp(row[1], "0") != 0;
     /* While gtid_mode is being changed, some have GTIDs. */
-    if (*is_any || !connection_query(connection, "SELECT @@GLOBAL.gtid_owned") || !(row = connection_values(connection, 1)))
+    if (*is_any || !connection_query(connection, "SELECT @@GLOBAL.gtid_owned") ||
+        !(row = connection_values(connection, 1)))
         return *is_any;
     *is_any = row[0][0] != '\0';
     return true;

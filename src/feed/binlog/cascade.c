@@ -38,8 +38,9 @@ static bool may_have_changed(const struct column *column)
     if (!column)
         return true;
     const struct cell *before = &column->cells[BEFORE], *after = &column->cells[AFTER];
-    return after->kind != CELL_SAME && (after->kind == CELL_UNKNOWN || after->kind != before->kind ||
-                                        !text_equal(before->bytes, after->bytes));
+    return after->kind != CELL_SAME &&
+           (after->kind == CELL_UNKNOWN || after->kind != before->kind ||
+            !text_equal(before->bytes, after->bytes));
 }
 
 static bool fires(const struct link *link, enum change change)

@@ -1,5 +1,7 @@
 #include "feed/binlog/catalog.h"
 
+#include "origin/sql/schema.h"
+
 #include <stdlib.h>
 #include <utf8proc.h>
 #include <xxhash.h>
@@ -51,19 +53,33 @@ static struct table *add_table(struct catalog *catalog, struct text database, st
     return *end = table;
 }
 
+static struct table *add_named_table(struct catalog *catalog, const char *name,
+                                     const char *database)
+{
+    struct buffer schema = {0}, own = {0};
+    sql_table_split(name, &schema, &own);
+    struct text named = schema.size > 0 ? buffer_text(&schema) : text_of(database);
+    struct table *table =
+        schema.failed || own.failed ? NULL : add_table(catalog, named, buffer_text(&own));
+    buffer_free(&schema);
+    buffer_free(&own);
+    return table;
+}
+
 static bool add_watcher(struct catalog *catalog, const struct watched_table *watched,
                         const char *database)
 {
     struct arena *arena = &catalog->arena;
-    const char *dot = strchr(watched->name, '.');
-    struct text own = dot ? (struct text){watched->name, (size_t)(dot - watched->name)} : text_of(database);
-    struct table *table = add_table(catalog, own, text_of(dot ? dot + 1 : watched->name));
+    struct table *table = add_named_table(catalog, watched->name, database);
     struct watcher *watcher = arena_allocate(arena, 1, sizeof *watcher);
     struct column **columns = arena_allocate(arena, watched->column_count + 1, sizeof(void *));
     struct cell *cells = arena_allocate(arena, 2 * watched->column_count + 1, sizeof *cells);
     if (!table || !watcher || !columns || !cells)
         return false;
-    *watcher = (struct watcher){table->watchers, catalog->watched_count, watched, columns,
+    *watcher = (struct watcher){table->watchers,
+                                catalog->watched_count,
+                                watched,
+                                columns,
                                 {cells, cells + watched->column_count}};
     table->watchers = watcher;
     catalog->watched[catalog->watched_count++] = table;
@@ -179,9 +195,8 @@ bool catalog_describe(struct catalog *catalog, struct table *table, const char *
                       const struct column_definition *columns, size_t count)
 {
     table->is_versioned = strstr(creation, " WITH SYSTEM VERSIONING");
-    table->has_hidden_columns =
-        table->is_versioned || strstr(creation, " USING HASH") || strstr(creation, "((") ||
-        strstr(creation, ",(");
+    table->has_hidden_columns = table->is_versioned || strstr(creation, " USING HASH") ||
+                                strstr(creation, "((") || strstr(creation, ",(");
     size_t room = count + (table->has_hidden_columns ? CATALOG_MAX_HIDDEN : 0);
     table->columns = arena_allocate(&catalog->arena, room, sizeof *table->columns);
     if (!table->columns)
@@ -194,7 +209,8 @@ bool catalog_describe(struct catalog *catalog, struct table *table, const char *
         for (size_t j = 0; j < COUNT_OF(facts) && facts[j]; j++)
             table->layout = XXH3_64bits_withSeed(facts[j], strlen(facts[j]), table->layout);
     }
-    /* information_schema would be easier, but MariaDB hides the actions from a user who only reads. */
+    /* information_schema would be easier, but MariaDB hides the actions from a user who only reads.
+     */
     static const char constraint[] = "\n  CONSTRAINT ";
     for (const char *at = creation; (at = strstr(at, constraint));) {
         at += strlen(constraint);
@@ -244,7 +260,8 @@ bool link_gives_keys(const struct link *link, const struct watcher *watcher)
 void catalog_finish(struct catalog *catalog)
 {
     for (struct table *table = catalog->tables; table; table = table->next) {
-        catalog->layout = XXH3_64bits_withSeed(&table->layout, sizeof table->layout, catalog->layout) | 1;
+        catalog->layout =
+            XXH3_64bits_withSeed(&table->layout, sizeof table->layout, catalog->layout) | 1;
         for (struct watcher *watcher = table->watchers; watcher; watcher = watcher->next) {
             for (size_t i = 0; i < watcher->watched->column_count; i++) {
                 const struct watched_column *watched = &watcher->watched->columns[i];

@@ -35,7 +35,7 @@ struct link {
     struct column **parent_columns; /* NULL where the parent lacks one */
     unsigned fired_by;              /* the changes of a parent row that it acts on */
     bool deletes;                   /* on a delete, rather than setting NULL */
-    uint64_t followed[2];           /* the last transaction in which a delete or update went down it */
+    uint64_t followed[2]; /* the last transaction in which a delete or update went down it */
 };
 
 struct table {

@@ -113,7 +113,9 @@ static bool map_temporal(struct column *column, struct cursor *metadata)
     } else if (column->stored == STORED_OLD_DATETIME) {
         column->fixed_size = old_datetime[column->scale];
     } else {
-        unsigned whole = column->stored == STORED_TIME ? 3 : column->stored == STORED_DATETIME ? 5 : 4;
+        unsigned whole = column->stored == STORED_TIME       ? 3
+                         : column->stored == STORED_DATETIME ? 5
+                                                             : 4;
         column->fixed_size = whole + (column->scale + 1u) / 2;
     }
     return true;
@@ -122,8 +124,8 @@ static bool map_temporal(struct column *column, struct cursor *metadata)
 static bool map_size(struct column *column, struct cursor *metadata)
 {
     static const uint8_t plain_sizes[] = {
-        [STORED_TINY] = 1,  [STORED_YEAR] = 1, [STORED_SHORT] = 2,    [STORED_INT24] = 3,
-        [STORED_DATE] = 3,  [STORED_LONG] = 4, [STORED_LONGLONG] = 8,
+        [STORED_TINY] = 1, [STORED_YEAR] = 1, [STORED_SHORT] = 2,    [STORED_INT24] = 3,
+        [STORED_DATE] = 3, [STORED_LONG] = 4, [STORED_LONGLONG] = 8,
     };
     switch (column->stored) {
     case STORED_FLOAT:
@@ -137,9 +139,10 @@ static bool map_size(struct column *column, struct cursor *metadata)
     case STORED_DECIMAL:
         column->precision = cursor_byte(metadata);
         column->scale = cursor_byte(metadata);
-        column->fixed_size =
-            decimal_size((uint8_t)(column->precision - column->scale)) + decimal_size(column->scale);
-        return column->precision > 0 && column->precision <= 65 && column->scale <= column->precision;
+        column->fixed_size = decimal_size((uint8_t)(column->precision - column->scale)) +
+                             decimal_size(column->scale);
+        return column->precision > 0 && column->precision <= 65 &&
+               column->scale <= column->precision;
     case STORED_OLD_TIME:
     case STORED_OLD_DATETIME:
     case STORED_OLD_TIMESTAMP:
@@ -171,7 +174,8 @@ static bool map_size(struct column *column, struct cursor *metadata)
         return true;
     }
     default:
-        column->fixed_size = column->stored < COUNT_OF(plain_sizes) ? plain_sizes[column->stored] : 0;
+        column->fixed_size =
+            column->stored < COUNT_OF(plain_sizes) ? plain_sizes[column->stored] : 0;
         return column->fixed_size > 0;
     }
 }

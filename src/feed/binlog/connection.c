@@ -30,8 +30,9 @@ bool connection_open(struct connection *connection, const struct url *url)
     connection->mysql = mysql_link_open(url, &connection->watch, error);
     watch_stop(&connection->watch);
     if (connection->mysql)
-        return connection_query(connection, "SET NAMES utf8mb4, autocommit = 1, sql_mode = '', "
-                                            "sql_quote_show_create = 1, sql_select_limit = 1000000");
+        return connection_query(connection,
+                                "SET NAMES utf8mb4, autocommit = 1, sql_mode = '', "
+                                "sql_quote_show_create = 1, sql_select_limit = 1000000");
     if (watch_has_expired(&connection->watch))
         fail_silent(connection);
     return FAIL(error, "cannot connect to %s: %s", url->shown, error->message);

@@ -34,8 +34,9 @@ void decoder_free(struct decoder *decoder)
 void decoder_rewind(struct decoder *decoder)
 {
     struct decoder old = *decoder;
-    struct reader_options options = {
-        .sink = old.report.sink, .tables = old.report.tables, .table_count = old.report.table_count};
+    struct reader_options options = {.sink = old.report.sink,
+                                     .tables = old.report.tables,
+                                     .table_count = old.report.table_count};
     decoder_free(&old);
     decoder_init(decoder, &options, old.transcoder);
 }
@@ -58,8 +59,10 @@ void decoder_adopt(struct decoder *decoder, struct catalog *catalog, struct plac
     if (decoder->position.layout != catalog->layout)
         decoder->position.layout = 0;
     for (struct table *table = catalog->tables; table; table = table->next) {
-        const struct table *was = old ? catalog_find(old, text_of(table->database), text_of(table->name)) : NULL;
-        table->is_doubted = was ? was->is_doubted || was->layout != table->layout : !decoder->position.layout;
+        const struct table *was =
+            old ? catalog_find(old, text_of(table->database), text_of(table->name)) : NULL;
+        table->is_doubted =
+            was ? was->is_doubted || was->layout != table->layout : !decoder->position.layout;
     }
     catalog_destroy(old);
     decoder->catalog = catalog;
@@ -72,7 +75,8 @@ void decoder_adopt(struct decoder *decoder, struct catalog *catalog, struct plac
 void decoder_doubt_everything(struct decoder *decoder, const char *why)
 {
     report_everything(&decoder->report, why);
-    for (struct table *table = decoder->catalog ? decoder->catalog->tables : NULL; table; table = table->next)
+    for (struct table *table = decoder->catalog ? decoder->catalog->tables : NULL; table;
+         table = table->next)
         table->is_doubted = true;
     decoder->needs_catalog = true;
     decoder->position.layout = 0;
@@ -97,7 +101,8 @@ static void begin_transaction(struct decoder *decoder, struct event *event)
     if (event->type == EVENT_ANONYMOUS_GTID) {
         decoder->position.has_gtids = false;
     } else if (event->type == EVENT_DOMAIN_GTID) {
-        decoder->gtid = (struct gtid_range){.server = event->server, .last = cursor_little(&event->body, 8)};
+        decoder->gtid =
+            (struct gtid_range){.server = event->server, .last = cursor_little(&event->body, 8)};
         decoder->gtid.source.domain = (uint32_t)cursor_little(&event->body, 4);
         uint8_t flags = cursor_byte(&event->body);
         if (!(flags & DOMAIN_GTID_STANDALONE))
@@ -122,9 +127,10 @@ static void prepare(struct decoder *decoder, struct event *event)
 static bool changes_nothing(const struct event *event)
 {
     static const uint8_t types[] = {
-        EVENT_ANNOTATE_ROWS, EVENT_ROWS_QUERY, EVENT_HEARTBEAT, EVENT_STOP, EVENT_INTVAR, EVENT_RAND,
-        EVENT_USER_VAR, EVENT_APPEND_BLOCK, EVENT_DELETE_FILE, EVENT_BEGIN_LOAD, EVENT_PREVIOUS_GTIDS,
-        EVENT_TRANSACTION_CONTEXT, EVENT_VIEW_CHANGE, EVENT_CHECKPOINT, EVENT_GTID_LIST, EVENT_START_ENCRYPTION,
+        EVENT_ANNOTATE_ROWS, EVENT_ROWS_QUERY, EVENT_HEARTBEAT,      EVENT_STOP,
+        EVENT_INTVAR,        EVENT_RAND,       EVENT_USER_VAR,       EVENT_APPEND_BLOCK,
+        EVENT_DELETE_FILE,   EVENT_BEGIN_LOAD, EVENT_PREVIOUS_GTIDS, EVENT_TRANSACTION_CONTEXT,
+        EVENT_VIEW_CHANGE,   EVENT_CHECKPOINT, EVENT_GTID_LIST,      EVENT_START_ENCRYPTION,
     };
     return memchr(types, event->type, sizeof types) || (event->flags & EVENT_IGNORABLE);
 }
@@ -167,7 +173,8 @@ static bool take_format(struct decoder *decoder, struct event *event)
 {
     if (event->body.left <= EVENT_CHECKSUM_SIZE)
         return false;
-    decoder->has_checksums = event->body.at[event->body.left - EVENT_CHECKSUM_SIZE - 1] == CHECKSUM_CRC32;
+    decoder->has_checksums =
+        event->body.at[event->body.left - EVENT_CHECKSUM_SIZE - 1] == CHECKSUM_CRC32;
     decoder->position.born = event->timestamp;
     decoder_end_transaction(decoder);
     return true;
@@ -197,7 +204,8 @@ static void advance(struct decoder *decoder, const struct event *event)
 {
     uint64_t *offset = &decoder->position.place.offset;
     if (event->type == EVENT_HEARTBEAT &&
-        !text_equal((struct text){event->body.at, event->body.left}, text_of(decoder->position.file)))
+        !text_equal((struct text){event->body.at, event->body.left},
+                    text_of(decoder->position.file)))
         return;
     /* A transaction is never split, so one that is large enough takes its file beyond 32 bits. */
     if (decoder->state >= DECODER_IN_STATEMENT && event->end && event->type != EVENT_HEARTBEAT)
@@ -224,7 +232,8 @@ static bool take_event(struct decoder *decoder, struct text bytes, struct event 
         begin_transaction(decoder, event);
         return true;
     case EVENT_PAYLOAD: {
-        bool ok = decoder->catalog && unpack_transaction(&decoder->unpacker, &event->body, take_content, decoder);
+        bool ok = decoder->catalog &&
+                  unpack_transaction(&decoder->unpacker, &event->body, take_content, decoder);
         if (!ok)
             decoder_doubt_everything(decoder, "a compressed transaction that could not be read");
         decoder_end_transaction(decoder);
@@ -244,7 +253,8 @@ uint8_t decoder_take(struct decoder *decoder, struct text bytes)
     if (!take_event(decoder, bytes, &event))
         decoder_doubt_everything(decoder, unreadable);
     /* The server sends a heartbeat only once it has sent whole transactions, so an end was lost. */
-    if (event.type == EVENT_HEARTBEAT && decoder->needs_catalog && decoder->state >= DECODER_IN_STATEMENT)
+    if (event.type == EVENT_HEARTBEAT && decoder->needs_catalog &&
+        decoder->state >= DECODER_IN_STATEMENT)
         decoder_end_transaction(decoder);
     if (decoder->state == DECODER_BETWEEN_TRANSACTIONS)
         review_doubt(decoder);

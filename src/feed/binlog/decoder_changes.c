@@ -25,11 +25,12 @@ static bool is_named(const struct catalog *catalog, const struct table *table,
     if (kind == STATEMENT_DROP_DATABASE)
         return statement_mentions(sql, table->database);
     return statement_mentions(sql, table->name) &&
-           (catalog_same_name(catalog, table->database, database) || statement_mentions(sql, table->database));
+           (catalog_same_name(catalog, table->database, database) ||
+            statement_mentions(sql, table->database));
 }
 
-static void take_definition(struct decoder *decoder, enum statement_kind kind,
-                            struct text database, struct text sql)
+static void take_definition(struct decoder *decoder, enum statement_kind kind, struct text database,
+                            struct text sql)
 {
     for (struct table *table = decoder->catalog->tables; table; table = table->next) {
         if (!is_named(decoder->catalog, table, kind, database, sql))
@@ -92,7 +93,8 @@ static void act_on(struct decoder *decoder, struct text database, struct text sq
         resolve_xa(decoder, rest, kind == STATEMENT_XA_COMMIT);
         break;
     case STATEMENT_WRITE:
-        report_everything(&decoder->report, "a write in statement format (set binlog_format to ROW)");
+        report_everything(&decoder->report,
+                          "a write in statement format (set binlog_format to ROW)");
         break;
     case STATEMENT_UNKNOWN:
         decoder_doubt_everything(decoder, "a statement that may change any table");
@@ -187,7 +189,8 @@ bool decoder_take_rows(struct decoder *decoder, struct event *event)
     if (!table || (!table->watchers && !rows.has_before))
         return true;
 
-    rows.hides_cascades = !(cursor_little(body, 2) & (ROWS_WITHOUT_FOREIGN_KEYS | ROWS_WITH_CASCADES));
+    rows.hides_cascades =
+        !(cursor_little(body, 2) & (ROWS_WITHOUT_FOREIGN_KEYS | ROWS_WITH_CASCADES));
     if (format->has_extra)
         cursor_take(body, cursor_little(body, 2) - 2);
     rows.column_count = cursor_packed(body);
@@ -201,7 +204,8 @@ bool decoder_take_rows(struct decoder *decoder, struct event *event)
     if (table->is_doubted || table->column_count == 0) {
         cascade_table(report, table, "rows that may be older than the known schema");
     } else if (body->failed || event->is_cut ||
-               (format->is_compressed && !unpack_tail(&decoder->unpacker, rows.images, &rows.images))) {
+               (format->is_compressed &&
+                !unpack_tail(&decoder->unpacker, rows.images, &rows.images))) {
         cascade_table(report, table, "a compressed row that is too large or damaged");
     } else if (!rows_report(report, table, &rows, &decoder->transcoder)) {
         doubt(decoder, table);

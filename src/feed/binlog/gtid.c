@@ -33,7 +33,9 @@ void gtid_add(struct gtid_set *set, const struct gtid_range *range)
         if (order == 0 && ranges[from].last + 1 >= range->first)
             break;
     size_t to = from;
-    for (; to < count && compare_sources(&ranges[to], range) == 0 && ranges[to].first <= range->last + 1; to++) {
+    for (; to < count && compare_sources(&ranges[to], range) == 0 &&
+           ranges[to].first <= range->last + 1;
+         to++) {
         merged.first = MIN(merged.first, ranges[to].first);
         if (!set->is_mariadb)
             merged.last = MAX(merged.last, ranges[to].last);
@@ -58,9 +60,11 @@ static bool take_number(const char **at, char before, uint64_t *number)
 static bool parse_domain(struct gtid_set *set, const char **at)
 {
     uint64_t domain, server, last;
-    if (!take_number(at, 0, &domain) || !take_number(at, '-', &server) || !take_number(at, '-', &last))
+    if (!take_number(at, 0, &domain) || !take_number(at, '-', &server) ||
+        !take_number(at, '-', &last))
         return false;
-    gtid_add(set, &(struct gtid_range){.source.domain = (uint32_t)domain, .server = (uint32_t)server, .last = last});
+    gtid_add(set, &(struct gtid_range){
+                      .source.domain = (uint32_t)domain, .server = (uint32_t)server, .last = last});
     return true;
 }
 
@@ -121,7 +125,8 @@ void gtid_print(const struct gtid_set *set, struct buffer *out)
         if (i > 0 && is_new)
             buffer_append_byte(out, ',');
         if (set->is_mariadb) {
-            buffer_printf(out, "%" PRIu32 "-%" PRIu32 "-%" PRIu64, range->source.domain, range->server, range->last);
+            buffer_printf(out, "%" PRIu32 "-%" PRIu32 "-%" PRIu64, range->source.domain,
+                          range->server, range->last);
             continue;
         }
         if (is_new)
@@ -164,7 +169,8 @@ bool gtid_contains(const struct gtid_set *set, const struct gtid_set *part)
     const struct gtid_range *ranges = ranges_of(set);
     for (size_t i = 0, at = 0; i < count_of(part); i++) {
         const struct gtid_range *wanted = &ranges_of(part)[i];
-        while (at < count_of(set) && (compare_sources(&ranges[at], wanted) != 0 || ranges[at].last < wanted->last))
+        while (at < count_of(set) &&
+               (compare_sources(&ranges[at], wanted) != 0 || ranges[at].last < wanted->last))
             at++;
         if (at == count_of(set) || ranges[at].first > wanted->first)
             return false;

@@ -33,7 +33,8 @@ struct reader {
     struct buffer printed;
     struct place committed, mark;
     uint64_t committed_layout;
-    struct place horizon; /* the binlog is known to reach this far, so reading to it does not wait */
+    struct place
+        horizon; /* the binlog is known to reach this far, so reading to it does not wait */
     bool needs_barrier;
     int64_t barrier_us;
 };
@@ -49,7 +50,8 @@ static void *create(const struct reader_options *options)
     connection_init(&reader->server.connection, reader->watchdog, &reader->error);
     connection_init(&reader->stream, reader->watchdog, &reader->error);
     reader->charsets.connection = &reader->server.connection;
-    decoder_init(&reader->decoder, options, (struct transcoder){charsets_convert, &reader->charsets});
+    decoder_init(&reader->decoder, options,
+                 (struct transcoder){charsets_convert, &reader->charsets});
     return reader;
 }
 
@@ -135,7 +137,8 @@ static bool settle(struct reader *reader)
 
 static bool renew_catalog(struct reader *reader)
 {
-    struct catalog *catalog = settle(reader) ? survey_tables(&reader->server, reader->options) : NULL;
+    struct catalog *catalog =
+        settle(reader) ? survey_tables(&reader->server, reader->options) : NULL;
     if (!catalog || !find_horizon(reader)) {
         catalog_destroy(catalog);
         return false;
@@ -147,7 +150,8 @@ static bool renew_catalog(struct reader *reader)
 /* ---- Opening ---- */
 
 /* Reads up to the description of the first file. */
-static bool begin_stream(struct reader *reader, const struct position *from, enum stream_start start)
+static bool begin_stream(struct reader *reader, const struct position *from,
+                         enum stream_start start)
 {
     struct decoder *decoder = &reader->decoder;
     decoder_rewind(decoder);
@@ -182,15 +186,17 @@ static bool start_at_end(struct reader *reader)
     /* The GTIDs may reach beyond `end`. Once all of that is visible, the gap covers it. */
     bool ok = server_find_end(server, &end) &&
               (!end.has_gtids || server_find_gtids(server, &end.gtids)) &&
-              (server->is_mariadb ? server_find_end(server, &later) && barrier_await_place(server, later.place, &later.place)
-               : end.has_gtids    ? barrier_await_gtids(server, &end.gtids)
-                                  : barrier_await_commits(server)) &&
+              (server->is_mariadb ? server_find_end(server, &later) &&
+                                        barrier_await_place(server, later.place, &later.place)
+               : end.has_gtids ? barrier_await_gtids(server, &end.gtids)
+                               : barrier_await_commits(server)) &&
               begin_stream(reader, &end, STREAM_AT_PLACE) && follow_from(reader, &end);
     position_free(&end);
     return ok;
 }
 
-/* Whether the server has every transaction before `saved`. A lagging replica that took over has not. */
+/* Whether the server has every transaction before `saved`. A lagging replica that took over has
+ * not. */
 static bool has_history(struct server *server, const struct position *saved, bool *has)
 {
     struct gtid_set known = {0};
@@ -202,7 +208,8 @@ static bool has_history(struct server *server, const struct position *saved, boo
     return ok;
 }
 
-/* A place is cheapest, but means something only on its own server, and only while its file is kept. */
+/* A place is cheapest, but means something only on its own server, and only while its file is kept.
+ */
 static bool try_to_resume(struct reader *reader, struct position *saved, bool *resumed)
 {
     struct server *server = &reader->server;
@@ -224,7 +231,8 @@ static bool try_to_resume(struct reader *reader, struct position *saved, bool *r
         return true;
     if (!begin_stream(reader, saved, STREAM_AT_GTIDS))
         return stream_is_lost(&reader->stream);
-    *resumed = !is_same_server || reached->place.file > saved->place.file || (reached->place.file == saved->place.file && reached->born == saved->born);
+    *resumed = !is_same_server || reached->place.file > saved->place.file ||
+               (reached->place.file == saved->place.file && reached->born == saved->born);
     return true;
 }
 
@@ -233,7 +241,8 @@ static bool open_stream(void *context, struct text position, bool *resumed, stru
     struct reader *reader = context;
     struct position saved = {0};
     *resumed = false;
-    bool ok = server_open(&reader->server, reader->options->url) && preconditions_require(&reader->server) &&
+    bool ok = server_open(&reader->server, reader->options->url) &&
+              preconditions_require(&reader->server) &&
               (!position_parse(&saved, position) || try_to_resume(reader, &saved, resumed)) &&
               (*resumed ? follow_from(reader, &saved) : start_at_end(reader));
     position_free(&saved);
@@ -245,7 +254,8 @@ static bool open_stream(void *context, struct text position, bool *resumed, stru
 /* A file was purged or damaged under the stream. Opening it there again would fail for ever. */
 static bool skip_loss(struct reader *reader)
 {
-    log_write(reader->options->log, LOG_LEVEL_WARNING, "the binlog of origin %s has a gap, so its caches are cleared: %s",
+    log_write(reader->options->log, LOG_LEVEL_WARNING,
+              "the binlog of origin %s has a gap, so its caches are cleared: %s",
               reader->options->origin->name, reader->error.message);
     report_everything(&reader->decoder.report, "a gap in the binlog");
     reader->needs_barrier = false;
@@ -256,18 +266,21 @@ static bool skip_loss(struct reader *reader)
 static enum reader_progress read_events(struct reader *reader)
 {
     struct decoder *decoder = &reader->decoder;
-    if (decoder->needs_catalog && decoder->state == DECODER_BETWEEN_TRANSACTIONS && !renew_catalog(reader))
+    if (decoder->needs_catalog && decoder->state == DECODER_BETWEEN_TRANSACTIONS &&
+        !renew_catalog(reader))
         return READER_FAILED;
     struct text event;
     for (size_t size = 0; size < READ_BYTES; size += event.size) {
         if (!stream_read(&reader->stream, &event))
-            return stream_is_lost(&reader->stream) && skip_loss(reader) ? READER_IDLE : READER_FAILED;
+            return stream_is_lost(&reader->stream) && skip_loss(reader) ? READER_IDLE
+                                                                        : READER_FAILED;
         bool is_heartbeat = decoder_take(decoder, event) == EVENT_HEARTBEAT;
         if (reader->charsets.has_failed)
             return READER_FAILED;
         if (decoder->state != DECODER_BETWEEN_TRANSACTIONS && !is_heartbeat)
             continue;
-        bool pauses = is_heartbeat || decoder->needs_catalog || !place_is_before(decoder->position.place, reader->horizon);
+        bool pauses = is_heartbeat || decoder->needs_catalog ||
+                      !place_is_before(decoder->position.place, reader->horizon);
         if (pauses || decoder->report.has_told || size >= READ_BYTES / 2)
             commit(reader);
         if (pauses)

@@ -148,7 +148,8 @@ void report_resolve(struct report *report, struct text xid, bool commits)
     struct held **link = find(report, xid);
     if (commits && !*link)
         report_everything(report, "the commit of an XA transaction whose rows are not known");
-    for (const struct note *note = commits && *link ? (*link)->notes : NULL; note; note = note->next) {
+    for (const struct note *note = commits && *link ? (*link)->notes : NULL; note;
+         note = note->next) {
         if (note->why)
             tell_table(report, note->table, note->why);
         else

@@ -44,8 +44,8 @@ static void read_image(struct table *table, const struct rows_event *event, enum
     for (size_t i = 0, seen = 0; i < table->mapped_count && !images->failed; i++) {
         struct column *column = &table->columns[i];
         if (!bitmap_has(event->present[side], i))
-            column->cells[side] =
-                (struct cell){.kind = is_update && !column->is_generated ? CELL_SAME : CELL_UNKNOWN};
+            column->cells[side] = (struct cell){
+                .kind = is_update && !column->is_generated ? CELL_SAME : CELL_UNKNOWN};
         else if (bitmap_has(nulls, seen++))
             column->cells[side] = (struct cell){.kind = CELL_NULL};
         else

@@ -21,7 +21,8 @@ static bool read_settings(struct server *server)
     const char **names = server->names.items = arena_allocate(arena, MAX_SETTINGS, sizeof *names);
     const char **values = server->values.items = arena_allocate(arena, MAX_SETTINGS, sizeof *names);
     bool ok = names && values;
-    for (char **row; ok && server->names.count < MAX_SETTINGS && (row = connection_values(connection, 2));) {
+    for (char **row;
+         ok && server->names.count < MAX_SETTINGS && (row = connection_values(connection, 2));) {
         size_t i = server->names.count;
         ok = (names[i] = arena_copy(arena, text_of(row[0]))) &&
              (values[i] = arena_copy(arena, text_of(row[1])));
@@ -47,9 +48,10 @@ static bool read_account(struct server *server)
 {
     struct connection *connection = &server->connection;
     char **row;
-    if (!connection_query(connection,
-                          "SELECT CONCAT(QUOTE(LEFT(u, CHAR_LENGTH(u) - LOCATE('@', REVERSE(u)))), '@',"
-                          " QUOTE(SUBSTRING_INDEX(u, '@', -1))) FROM (SELECT CURRENT_USER() u) t") ||
+    if (!connection_query(
+            connection,
+            "SELECT CONCAT(QUOTE(LEFT(u, CHAR_LENGTH(u) - LOCATE('@', REVERSE(u)))), '@',"
+            " QUOTE(SUBSTRING_INDEX(u, '@', -1))) FROM (SELECT CURRENT_USER() u) t") ||
         !(row = connection_values(connection, 1)))
         return false;
     server->account = arena_copy(&server->arena, text_of(row[0]));
@@ -58,7 +60,8 @@ static bool read_account(struct server *server)
 
 bool server_open(struct server *server, const struct url *url)
 {
-    if (!connection_open(&server->connection, url) || !read_settings(server) || !read_account(server))
+    if (!connection_open(&server->connection, url) || !read_settings(server) ||
+        !read_account(server))
         return false;
     server->is_mariadb = mariadb_connection(server->connection.mysql);
     server->id = (uint32_t)strtoul(server_setting(server, "server_id"), NULL, 10);
@@ -84,7 +87,8 @@ bool server_find_end(struct server *server, struct position *end)
 {
     struct connection *connection = &server->connection;
     char **row;
-    if (!connection_query(connection, "SHOW %s STATUS", is_mysql_since(server, 80200) ? "BINARY LOG" : "MASTER") ||
+    if (!connection_query(connection, "SHOW %s STATUS",
+                          is_mysql_since(server, 80200) ? "BINARY LOG" : "MASTER") ||
         !(row = connection_values(connection, 4)))
         return false;
     if (!server->ignored_databases &&
@@ -121,9 +125,11 @@ bool server_hides_replication(struct server *server, bool *hides)
         server_setting_is(server, "log_replica_updates", "ON"))
         return true;
     /* MariaDB's SHOW REPLICA STATUS takes a privilege of its own. */
-    const char *query = server->is_mariadb ? "SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value > 0"
-                        : is_mysql_since(server, 80022) ? "SHOW REPLICA STATUS"
-                                                        : "SHOW SLAVE STATUS";
+    const char *query =
+        server->is_mariadb
+            ? "SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value > 0"
+        : is_mysql_since(server, 80022) ? "SHOW REPLICA STATUS"
+                                        : "SHOW SLAVE STATUS";
     if (!connection_query(connection, "%s", query))
         return false;
     *hides = connection_row(connection) || server_setting_is(server, "wsrep_on", "ON");

@@ -2,7 +2,6 @@
 
 #include "origin/sql/value.h"
 
-
 enum {
     /* No key is this long in any character set, so converting it would be wasted. */
     MAX_CONVERTED_SIZE = 16 * 1024
@@ -10,12 +9,14 @@ enum {
 
 static void spell_integer(const struct column *column, struct cursor *value, struct buffer *out)
 {
-    uint64_t sign = UINT64_C(1) << (value->left * 8 - 1), number = cursor_little(value, value->left);
+    uint64_t sign = UINT64_C(1) << (value->left * 8 - 1),
+             number = cursor_little(value, value->left);
     bool is_negative = !column->is_unsigned && (number & sign);
     sql_value_of_integer(is_negative ? sign * 2 - number : number, is_negative, out);
 }
 
-/* Groups of nine digits outward from the point; the top bit is set, and all is inverted if negative. */
+/* Groups of nine digits outward from the point; the top bit is set, and all is inverted if
+ * negative. */
 static void spell_decimal(const struct column *column, struct cursor *value, struct buffer *out)
 {
     bool is_negative = !(*value->at & 0x80), is_first = true;
@@ -23,10 +24,12 @@ static void spell_decimal(const struct column *column, struct cursor *value, str
     char digits[96] = "0";
     unsigned done = 0;
     while (done < column->precision) {
-        unsigned count = done < whole ? (whole - done - 1) % 9 + 1 : MIN(column->precision - done, 9);
+        unsigned count =
+            done < whole ? (whole - done - 1) % 9 + 1 : MIN(column->precision - done, 9);
         unsigned size = decimal_size(count);
         uint64_t top = UINT64_C(1) << (size * 8 - 1);
-        uint64_t group = cursor_big(value, size) ^ (is_first ? top : 0) ^ (is_negative ? top * 2 - 1 : 0);
+        uint64_t group =
+            cursor_big(value, size) ^ (is_first ? top : 0) ^ (is_negative ? top * 2 - 1 : 0);
         for (unsigned i = count; i > 0; i--, group /= 10)
             digits[done + i] = (char)('0' + group % 10);
         done += count;

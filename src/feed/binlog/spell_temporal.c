@@ -63,7 +63,8 @@ static void read_current(const struct column *column, struct cursor *value, stru
     uint64_t top = UINT64_C(1) << (value->left * 8 - 1), number = cursor_big(value, value->left);
     if (column->stored != STORED_TIMESTAMP)
         number = magnitude(number, top, parts);
-    parts->microsecond = take(&number, 1u << fraction_size * 8) * digit_us[(size_t)fraction_size * 2];
+    parts->microsecond =
+        take(&number, 1u << fraction_size * 8) * digit_us[(size_t)fraction_size * 2];
     if (column->stored == STORED_TIMESTAMP) {
         split_epoch(number, parts);
     } else {
@@ -88,7 +89,8 @@ static void read_old(const struct column *column, struct cursor *value, struct p
 }
 
 /* MariaDB 5.3's fractions: a count of the column's smallest unit. */
-static void read_old_fraction(const struct column *column, struct cursor *value, struct parts *parts)
+static void read_old_fraction(const struct column *column, struct cursor *value,
+                              struct parts *parts)
 {
     unsigned unit_us = digit_us[column->scale];
     if (column->stored == STORED_OLD_TIMESTAMP) {

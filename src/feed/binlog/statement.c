@@ -108,14 +108,16 @@ static bool has_word(struct text sql, const char *word)
     for (size_t at = 0; at + size <= sql.size; at++) {
         const char *end = sql.data + at + size;
         /* A digit before it may be the end of a comment's version number. */
-        if ((at == 0 || !is_letter(sql.data[at - 1])) && strncasecmp(sql.data + at, word, size) == 0 &&
+        if ((at == 0 || !is_letter(sql.data[at - 1])) &&
+            strncasecmp(sql.data + at, word, size) == 0 &&
             (at + size == sql.size || !(is_letter(*end) || is_digit(*end))))
             return true;
     }
     return false;
 }
 
-/* CREATE TABLE ... SELECT can call a function that writes. In row format the SELECT is not logged. */
+/* CREATE TABLE ... SELECT can call a function that writes. In row format the SELECT is not logged.
+ */
 static bool creates_from_query(struct cursor sql)
 {
     if (!take_words(&sql, "CREATE"))

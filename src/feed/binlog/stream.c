@@ -42,7 +42,8 @@ static void limit_silence(struct connection *stream)
     mysql_optionsv(stream->mysql, MARIADB_OPT_IO_WAIT, await_bytes);
 }
 
-static void write_request(struct buffer *out, const struct position *position, enum stream_start start, uint32_t id)
+static void write_request(struct buffer *out, const struct position *position,
+                          enum stream_start start, uint32_t id)
 {
     append_little(out, start == STREAM_AT_PLACE ? position->place.offset : FIRST_OFFSET, 4);
     append_little(out, 0, 2);
@@ -70,8 +71,10 @@ static bool tell_gtids(struct connection *stream, const struct gtid_set *gtids)
     struct buffer text = {0};
     gtid_print(gtids, &text);
     const char *state = buffer_string(&text);
-    bool ok = state ? connection_query(stream, "SET @slave_connect_state = '%s', @slave_gtid_strict_mode = 1", state)
-                    : FAIL(stream->error, "out of memory");
+    bool ok =
+        state ? connection_query(
+                    stream, "SET @slave_connect_state = '%s', @slave_gtid_strict_mode = 1", state)
+              : FAIL(stream->error, "out of memory");
     buffer_free(&text);
     return ok;
 }
@@ -80,21 +83,26 @@ static bool send_request(struct connection *stream, int command, struct buffer *
 {
     MYSQL *mysql = stream->mysql;
     watch_start(&stream->watch, clock_now_ms() + CONNECTION_SILENCE_MS);
-    bool ok = request->failed ? FAIL(stream->error, "out of memory")
-                              : mysql->methods->db_command(mysql, (enum enum_server_command)command, request->data, request->size, true, NULL) == 0 ||
-                                    connection_fail(stream);
+    bool ok = request->failed
+                  ? FAIL(stream->error, "out of memory")
+                  : mysql->methods->db_command(mysql, (enum enum_server_command)command,
+                                               request->data, request->size, true, NULL) == 0 ||
+                        connection_fail(stream);
     watch_stop(&stream->watch);
     buffer_free(request);
     return ok;
 }
 
 /* A balancer or a failover could give each of the two connections a server of its own. */
-static bool is_same_server(struct connection *stream, const struct url *url, const struct server *server)
+static bool is_same_server(struct connection *stream, const struct url *url,
+                           const struct server *server)
 {
     char **row;
-    return connection_query(stream, "SELECT @@server_id, %s", server->is_mariadb ? "''" : "@@server_uuid") &&
+    return connection_query(stream, "SELECT @@server_id, %s",
+                            server->is_mariadb ? "''" : "@@server_uuid") &&
            (row = connection_values(stream, 2)) &&
-           ((server_setting_is(server, "server_id", row[0]) && server_setting_is(server, "server_uuid", row[1])) ||
+           ((server_setting_is(server, "server_id", row[0]) &&
+             server_setting_is(server, "server_uuid", row[1])) ||
             FAIL(stream->error, "two connections to %s reached different servers", url->shown));
 }
 
@@ -104,11 +112,12 @@ bool stream_open(struct connection *stream, const struct url *url, const struct 
     connection_close(stream);
     /* Capability 4 asks MariaDB for its GTID events. MySQL knows two names for each setting. */
     if (!connection_open(stream, url) ||
-        !connection_query(stream,
-                          "SET @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32',"
-                          " @master_heartbeat_period = %d000000, @source_heartbeat_period = %d000000,"
-                          " @mariadb_slave_capability = 4, net_write_timeout = 600",
-                          HEARTBEAT_MS, HEARTBEAT_MS))
+        !connection_query(
+            stream,
+            "SET @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32',"
+            " @master_heartbeat_period = %d000000, @source_heartbeat_period = %d000000,"
+            " @mariadb_slave_capability = 4, net_write_timeout = 600",
+            HEARTBEAT_MS, HEARTBEAT_MS))
         return false;
     if (!is_same_server(stream, url, server))
         return false;
@@ -133,7 +142,10 @@ bool stream_read(struct connection *stream, struct text *event)
     unsigned long size = mysql_net_read_packet(mysql);
     watch_stop(&stream->watch);
     if (size == 0 || (uint32_t)size == (uint32_t)packet_error)
-        return FAIL(stream->error, "%s", connection_was_refused(stream) ? mysql_error(mysql) : "the binlog's connection was lost, or fell silent");
+        return FAIL(stream->error, "%s",
+                    connection_was_refused(stream)
+                        ? mysql_error(mysql)
+                        : "the binlog's connection was lost, or fell silent");
     if (mysql->net.read_pos[0] == LAST_PACKET)
         return FAIL(stream->error, "the server ended the binlog's stream");
     *event = (struct text){(const char *)mysql->net.read_pos + 1, size - 1};

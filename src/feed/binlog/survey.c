@@ -29,11 +29,14 @@ static const char *quote(struct survey *survey, const struct table *table)
 }
 
 /* Either text is NULL if memory ran out. */
-static bool note(struct survey *survey, struct table *table, const char *problem, const char *remedy)
+static bool note(struct survey *survey, struct table *table, const char *problem,
+                 const char *remedy)
 {
     if (table->problem)
         return true;
-    table->problem = problem ? arena_printf(survey->arena, "table %s.%s %s", table->database, table->name, problem) : NULL;
+    table->problem = problem ? arena_printf(survey->arena, "table %s.%s %s", table->database,
+                                            table->name, problem)
+                             : NULL;
     table->remedy = remedy;
     return (table->problem && remedy) || fail_memory(survey);
 }
@@ -47,7 +50,8 @@ static bool note_refusal(struct survey *survey, struct table *table, const char 
     case ER_WRONG_TABLE_NAME:
     case ER_WRONG_DB_NAME:
         /* A parent that is not there changes nothing. */
-        return !table->watchers || note(survey, table, "does not exist", "create it, or correct its name");
+        return !table->watchers ||
+               note(survey, table, "does not exist", "create it, or correct its name");
     case ER_TABLEACCESS_DENIED_ERROR:
     case ER_DBACCESS_DENIED_ERROR:
         break;
@@ -76,7 +80,8 @@ static bool read_columns(struct survey *survey, struct table *table, const char 
             return FAIL(connection->error, "cannot read the columns of %s", table->name);
         columns[i] = (struct column_definition){row[0], row[1], row[6] ? row[6] : "", row[2]};
     }
-    return catalog_describe(survey->catalog, table, creation, columns, count) || fail_memory(survey);
+    return catalog_describe(survey->catalog, table, creation, columns, count) ||
+           fail_memory(survey);
 }
 
 /* Their rows are kept in other tables or on other servers, and can change there. */
@@ -102,7 +107,8 @@ static bool describe(struct survey *survey, struct table *table)
     if (!row)
         return false;
     if (mysql_num_fields(connection->result) > 2 || has_foreign_engine(row[1]))
-        return note(survey, table, "is a view of other tables, whose changes are logged under their names",
+        return note(survey, table,
+                    "is a view of other tables, whose changes are logged under their names",
                     "list those tables under `watch`");
     const char *creation = arena_copy(survey->arena, text_of(row[1]));
     if (!creation)
@@ -116,14 +122,17 @@ static bool review(struct survey *survey, struct table *table)
 {
     const struct server *server = survey->server;
     if (!server_logs_database(server, table->database))
-        return note(survey, table, "is in a database that is left out of the binlog",
-                    arena_printf(survey->arena, "%s=%s %s the server's options, and restart it",
-                                 *server->only_databases ? "add binlog-do-db" : "remove binlog-ignore-db",
-                                 table->database, *server->only_databases ? "to" : "from"));
+        return note(
+            survey, table, "is in a database that is left out of the binlog",
+            arena_printf(survey->arena, "%s=%s %s the server's options, and restart it",
+                         *server->only_databases ? "add binlog-do-db" : "remove binlog-ignore-db",
+                         table->database, *server->only_databases ? "to" : "from"));
     for (const struct watcher *watcher = table->watchers; watcher; watcher = watcher->next)
         for (size_t i = 0; i < watcher->watched->column_count; i++)
             if (!watcher->columns[i])
-                return note(survey, table, arena_printf(survey->arena, "has no column %s", watcher->watched->columns[i].name),
+                return note(survey, table,
+                            arena_printf(survey->arena, "has no column %s",
+                                         watcher->watched->columns[i].name),
                             "correct the name in `key` or `watch`");
     return true;
 }
@@ -133,7 +142,9 @@ static bool inherit(struct survey *survey, const struct table *parent)
 {
     for (const struct link *link = parent->links; link; link = link->next) {
         if (!link->child->problem &&
-            (!note(survey, link->child, arena_printf(survey->arena, "takes cascades, and %s", parent->problem), parent->remedy) ||
+            (!note(survey, link->child,
+                   arena_printf(survey->arena, "takes cascades, and %s", parent->problem),
+                   parent->remedy) ||
              !inherit(survey, link->child)))
             return false;
     }
@@ -155,7 +166,8 @@ struct catalog *survey_tables(struct server *server, const struct reader_options
         ok = describe(&survey, table);
     catalog_finish(catalog);
     for (struct table *table = catalog->tables; ok && table; table = table->next)
-        ok = review(&survey, table) && (!table->problem || server->logs_cascades || inherit(&survey, table));
+        ok = review(&survey, table) &&
+             (!table->problem || server->logs_cascades || inherit(&survey, table));
     if (ok)
         return catalog;
     catalog_destroy(catalog);

@@ -99,6 +99,8 @@ class PostgresServer(Server):
 
 
 class MysqlServer(Server):
+    options = []
+
     ABORT = signal.SIGKILL
 
     def create(self):
@@ -107,6 +109,7 @@ class MysqlServer(Server):
         self.socket = self.folder / "socket"
         common = ["--no-defaults", f"--datadir={self.data}", "--loose-innodb-log-file-size=8M",
                   "--innodb-flush-log-at-trx-commit=0"]
+        common += [option for option in self.options if "lower-case" in option]  # fixed at creation
         if self.is_mariadb:
             self.run("mariadb-install-db", *common, "--skip-test-db",
                      "--auth-root-authentication-method=normal")
@@ -116,7 +119,7 @@ class MysqlServer(Server):
         self.command = [
             program, *common, "--bind-address=127.0.0.1", f"--port={self.port}",
             f"--socket={self.socket}", "--default-time-zone=+05:45", "--autocommit=0",
-            "--character-set-server=utf8mb4", "--max-allowed-packet=64M",
+            "--character-set-server=utf8mb4", "--max-allowed-packet=64M", *self.options,
         ]
         self.start()
         self.execute(

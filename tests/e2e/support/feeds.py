@@ -183,7 +183,7 @@ def fed_postgres(logical_server):
     database.close()
 
 
-@pytest.fixture(params=["fed_postgres"])
+@pytest.fixture(params=["fed_postgres", "fed_mysql"])
 def fed_database(request):
     return request.getfixturevalue(request.param)
 
