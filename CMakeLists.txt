@@ -66,7 +66,7 @@ function(add_layers name)
   target_link_libraries(${name} PUBLIC seawall_settings)
 endfunction()
 
-add_layers(seawall_layers base config store core resp net redis origin feed engine server cli)
+add_layers(seawall_layers base config store core resp net redis origin feed engine insight server cli)
 
 add_executable(seawall_program src/cli/main.c)
 set_target_properties(seawall_program PROPERTIES OUTPUT_NAME seawall)

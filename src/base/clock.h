@@ -20,6 +20,14 @@ static inline int64_t clock_now_ms(void)
     return clock_now_us() / 1000;
 }
 
+/* The calendar's time, only for showing to people. */
+static inline int64_t clock_unix_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 /*
  * A cheap reading that is never behind the true time, for deciding that something has not yet
  * expired. The coarse clock lags by up to two of the kernel's ticks, which are 10 ms at most.

@@ -1,7 +1,7 @@
 /* Every figure that a node reports, declared once: X(name, kind, help). */
 #pragma once
 
-#include <stdint.h>
+#include "base/histogram.h"
 
 #define NODE_METRICS(X)                                                                          \
     X(memory_budget_bytes, GAUGE, "Budget of the memory tier.")                                  \
@@ -21,6 +21,9 @@
 #define CACHE_METRICS(X)                                                                         \
     X(memory_hits, COUNTER, "Reads answered from memory.")                                       \
     X(misses, COUNTER, "Reads that had to wait for a fetch.")                                    \
+    X(memory_read_ns, HISTOGRAM, "Time to find a value in memory, for a sample of hits.")        \
+    X(redis_read_us, HISTOGRAM, "Time that a read waited, if Redis answered it.")                \
+    X(origin_read_us, HISTOGRAM, "Time that a read waited, if the origin answered it.")          \
     X(redis_hits, COUNTER, "Misses answered from Redis.")                                        \
     X(lease_waits, COUNTER, "Fetches that waited for another node's load.")                      \
     X(refused_fills, COUNTER, "Loads that Redis refused to keep, as their lease was gone.")      \
@@ -67,7 +70,29 @@
     X(running_queries, GAUGE, "Queries in flight.")                                            \
     X(queued_keys, GAUGE, "Keys that wait for a query.")
 
-#define METRIC_FIELD(name, kind, help) uint64_t name;
+/* Of each primary. Its own counters count from when this node first reached it. */
+#define REDIS_METRICS(X)                                                                        \
+    X(redis_up, GAUGE, "1 if the server answered when it was last asked.")                      \
+    X(redis_failures, COUNTER, "Times that it was asked for these figures and did not answer.") \
+    X(redis_restarts, COUNTER, "Times that it was found to have restarted.")                    \
+    X(redis_ping_us, HISTOGRAM, "Time that it took to answer, once a second.")                  \
+    X(redis_keyspace_hits, COUNTER, "Its lookups, by any client, that found the key.")          \
+    X(redis_keyspace_misses, COUNTER, "Its lookups that did not.")                              \
+    X(redis_commands, COUNTER, "Commands that it ran.")                                         \
+    X(redis_input_bytes, COUNTER, "Bytes that it read from the network.")                       \
+    X(redis_output_bytes, COUNTER, "Bytes that it wrote to the network.")                       \
+    X(redis_expired_keys, COUNTER, "Keys that expired in it.")                                  \
+    X(redis_evicted_keys, COUNTER, "Keys that it evicted to stay within maxmemory.")            \
+    X(redis_memory_used_bytes, GAUGE, "Memory that it has allocated.")                          \
+    X(redis_memory_resident_bytes, GAUGE, "Memory that it occupies, fragmentation included.")   \
+    X(redis_memory_limit_bytes, GAUGE, "Its maxmemory, or else its machine's memory.")          \
+    X(redis_clients, GAUGE, "Its client connections.")                                          \
+    X(redis_replicas, GAUGE, "Its connected replicas.")
+
+#define METRIC_TYPE_COUNTER uint64_t
+#define METRIC_TYPE_GAUGE uint64_t
+#define METRIC_TYPE_HISTOGRAM struct histogram
+#define METRIC_FIELD(name, kind, help) METRIC_TYPE_##kind name;
 
 struct node_metrics {
     NODE_METRICS(METRIC_FIELD)
@@ -81,29 +106,38 @@ struct origin_metrics {
     ORIGIN_METRICS(METRIC_FIELD)
 };
 
+struct redis_metrics {
+    REDIS_METRICS(METRIC_FIELD)
+};
+
 enum metric_scope {
     METRIC_NODE,
     METRIC_CACHE,
-    METRIC_ORIGIN
+    METRIC_ORIGIN,
+    METRIC_REDIS,
+    METRIC_SERVER, /* declared in server/metrics.h */
+    METRIC_SCOPE_COUNT
 };
 
 enum metric_kind {
     METRIC_COUNTER,
-    METRIC_GAUGE
+    METRIC_GAUGE,
+    METRIC_HISTOGRAM
 };
 
 struct metric {
     const char *name;
     enum metric_kind kind;
     const char *help;
+    unsigned at; /* its place among the values */
 };
 
-/* The figures of the node, of one cache or of one origin. */
+/* The figures of the node, of its server, or of one cache, origin or shard. */
 struct metric_set {
     enum metric_scope scope;
-    const char *owner; /* the cache's or origin's name; NULL for the node */
+    const char *owner; /* a name, or a shard's address; NULL for the node and the server */
     const struct metric *metrics;
-    const uint64_t *values; /* one for each metric */
+    const uint64_t *values; /* read them with the functions below */
     unsigned count;
 };
 
@@ -111,3 +145,17 @@ typedef void metric_visitor(void *context, const struct metric_set *set);
 
 /* `values` is the scope's struct above. With NULL, the set only lists the metrics. */
 struct metric_set metric_set_of(enum metric_scope scope, const char *owner, const void *values);
+
+/* The value of a counter or gauge, or a histogram's count. */
+static inline uint64_t metric_value(const struct metric_set *set, unsigned index)
+{
+    return set->values[set->metrics[index].at];
+}
+
+struct histogram metric_histogram(const struct metric_set *set, unsigned index);
+
+/* What owns a set: "cache", "origin" or "shard"; NULL for the node and the server. */
+const char *metric_scope_label(enum metric_scope scope);
+
+/* As Prometheus has it. */
+const char *metric_kind_name(enum metric_kind kind);

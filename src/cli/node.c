@@ -2,6 +2,7 @@
 
 #include "resp/write.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -115,4 +116,28 @@ bool node_link_call(struct node_link *link, const struct text *words, size_t cou
         return false;
     *reply = (struct text){link->in.data, link->taken};
     return true;
+}
+
+json_t *node_fetch_report(const struct config *config, const char *const *words,
+                          struct error *error)
+{
+    struct text command[8] = {TEXT("SW.REPORT")}, bytes;
+    size_t count = 1;
+    for (; *words; words++) {
+        assert(count < COUNT_OF(command));
+        command[count++] = text_of(*words);
+    }
+    struct node_link link;
+    json_t *report = NULL;
+    if (node_link_open(&link, config, error) &&
+        node_link_call(&link, command, count, &bytes, error)) {
+        struct reply reply = reply_next(&bytes);
+        if (reply.type == '$')
+            report = json_loadb(reply.text.data, reply.text.size, JSON_ALLOW_NUL, NULL);
+        if (!report)
+            error_set(error, "the node gives no report: %.*s", (int)reply.text.size,
+                      reply.text.data);
+    }
+    node_link_close(&link);
+    return report;
 }

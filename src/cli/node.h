@@ -6,6 +6,8 @@
 #include "net/channel.h"
 #include "resp/reply.h"
 
+#include <jansson.h>
+
 struct node_link {
     struct channel channel;
     struct buffer out, in;
@@ -22,3 +24,8 @@ void node_link_close(struct node_link *link);
  */
 bool node_link_call(struct node_link *link, const struct text *words, size_t count,
                     struct text *reply, struct error *error);
+
+/* Fetches one of the reports of insight/reports.h. `words` are its name and arguments, then NULL.
+ */
+json_t *node_fetch_report(const struct config *config, const char *const *words,
+                          struct error *error);

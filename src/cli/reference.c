@@ -85,8 +85,7 @@ static void print_metric_set(const char *title, struct metric_set set)
 {
     printf("### %s\n\n| Metric | Kind | Meaning |\n|---|---|---|\n", title);
     for (const struct metric *metric = set.metrics; metric < set.metrics + set.count; metric++)
-        printf("| `%s` | %s | %s |\n", metric->name,
-               metric->kind == METRIC_COUNTER ? "counter" : "gauge", metric->help);
+        printf("| `%s` | %s | %s |\n", metric->name, metric_kind_name(metric->kind), metric->help);
     putchar('\n');
 }
 
@@ -96,6 +95,7 @@ static void print_metrics(void)
     print_metric_set("The node", metric_set_of(METRIC_NODE, NULL, NULL));
     print_metric_set("Each cache", metric_set_of(METRIC_CACHE, NULL, NULL));
     print_metric_set("Each origin", metric_set_of(METRIC_ORIGIN, NULL, NULL));
+    print_metric_set("Each Redis primary", metric_set_of(METRIC_REDIS, NULL, NULL));
 }
 
 static enum cli_status run(const struct cli_call *call)

@@ -34,6 +34,7 @@ static bool apply_file(struct server *server, struct error *error)
     }
     for (size_t i = 0; i < server->worker_count; i++)
         worker_change_view(server->workers[i], view);
+    insight_reload(server->insight, config);
     view_destroy(server->view);
     server->view = view;
     return true;

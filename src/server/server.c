@@ -65,9 +65,21 @@ static bool make_run_id(struct server *server)
     return true;
 }
 
-static bool start_threads(struct server *server, struct error *error)
+static void visit_metrics(void *owner, metric_visitor *visit, void *context)
 {
-    const struct config *config = server->config;
+    const struct server *server = owner;
+    uint64_t values[SERVER_METRIC_COUNT];
+    for (size_t metric = 0; metric < SERVER_METRIC_COUNT; metric++) {
+        values[metric] = server->tally.values[metric];
+        for (size_t i = 0; i < server->worker_count; i++)
+            values[metric] += server->workers[i]->tally.values[metric];
+    }
+    struct metric_set set = server_metric_set(values);
+    visit(context, &set);
+}
+
+static bool start_threads(struct server *server, struct config *config, struct error *error)
+{
     if (!(server->view = view_create(config, error)))
         return false;
     server->workers = calloc((size_t)config->threads, sizeof(struct worker *));
@@ -78,11 +90,20 @@ static bool start_threads(struct server *server, struct error *error)
         getentropy(&server->throttle->seed, sizeof server->throttle->seed) < 0)
         return FAIL(error, "the system gives no random bytes");
 
+    struct insight_options insight = {.engine = server->engine,
+                                      .config = config,
+                                      .log = server->log,
+                                      .visit_server = visit_metrics,
+                                      .server = server};
+    if (!(server->insight = insight_create(&insight, error)))
+        return false;
     for (; server->worker_count < (size_t)config->threads; server->worker_count++) {
         server->workers[server->worker_count] = worker_start(server, error);
         if (!server->workers[server->worker_count])
             return false;
     }
+    if (!insight_start(server->insight, error))
+        return false;
     struct listener_options options = {config->listen, on_accept, server, server->log};
     server->listener = listener_start(&options, error);
     return server->listener != NULL;
@@ -102,7 +123,7 @@ struct server *server_start(const struct server_options *options, struct error *
                               .max_clients = plan_max_clients(options->config)};
     command_index_init(&server->commands);
     bool has_reloader = reloader_init(server, options->file) || FAIL(error, "out of memory");
-    if (has_reloader && start_threads(server, error))
+    if (has_reloader && start_threads(server, options->config, error))
         return server;
     server_stop(server);
     return NULL;
@@ -118,6 +139,7 @@ void server_stop(struct server *server)
     for (size_t i = 0; i < server->worker_count; i++)
         worker_join(server->workers[i]);
     crew_destroy(server->reloader.crew);
+    insight_stop(server->insight);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_destroy(server->workers[i]);
     view_destroy(server->view);
@@ -128,19 +150,7 @@ void server_stop(struct server *server)
 
 struct metric_set server_metric_set(const uint64_t *values)
 {
-#define SERVER_METRIC_ROW(name, kind, help) {#name, METRIC_##kind, help},
+#define SERVER_METRIC_ROW(name, kind, help) {#name, METRIC_##kind, help, METRIC_##name},
     static const struct metric metrics[] = {SERVER_METRICS(SERVER_METRIC_ROW)};
-    return (struct metric_set){METRIC_NODE, NULL, metrics, values, SERVER_METRIC_COUNT};
-}
-
-void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context)
-{
-    uint64_t values[SERVER_METRIC_COUNT];
-    for (size_t metric = 0; metric < SERVER_METRIC_COUNT; metric++) {
-        values[metric] = server->tally.values[metric];
-        for (size_t i = 0; i < server->worker_count; i++)
-            values[metric] += server->workers[i]->tally.values[metric];
-    }
-    struct metric_set set = server_metric_set(values);
-    visit(context, &set);
+    return (struct metric_set){METRIC_SERVER, NULL, metrics, values, SERVER_METRIC_COUNT};
 }

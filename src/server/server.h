@@ -8,7 +8,7 @@ struct server;
 /* The engine and its configuration outlive the server. */
 struct server_options {
     struct engine *engine;
-    const struct config *config;
+    struct config *config;
     struct log log;
     const char *file; /* that a reload reads, or NULL */
 };
@@ -22,10 +22,8 @@ void server_reload(struct server *server);
 /* Stops listening, answers the requests that have arrived, closes connections and frees it all. */
 void server_stop(struct server *server);
 
-/* Visits one set of METRIC_NODE: the figures of connections and commands. Any thread. */
-void server_visit_metrics(const struct server *server, metric_visitor *visit, void *context);
-
-/* That set over the given values. With NULL, it only lists the metrics. */
+/* The figures of connections and commands, over the given values. With NULL, it only lists the
+ * metrics. */
 struct metric_set server_metric_set(const uint64_t *values);
 
 struct command_help {

@@ -2,6 +2,7 @@
  * listens. */
 #pragma once
 
+#include "insight/insight.h"
 #include "server/command.h"
 #include "server/metrics.h"
 #include "server/reload.h"
@@ -11,6 +12,7 @@
 
 struct server {
     struct engine *engine;
+    struct insight *insight;
     const struct config *config; /* the first: for what only a restart can change */
     struct log log;
     struct command_index commands;

@@ -104,7 +104,7 @@ static void count_metrics(void *context, const struct metric_set *set)
 {
     for (unsigned i = 0; i < set->count; i++) {
         if (set->metrics[i].kind == METRIC_COUNTER)
-            report_count(context, "core", set->metrics[i].name, set->values[i]);
+            report_count(context, "core", set->metrics[i].name, metric_value(set, i));
     }
 }
 

@@ -14,6 +14,7 @@ extern const struct command read_commands[], invalidation_commands[], transactio
     connection_commands[], server_commands[];
 
 void command_info(const struct call *call);
+void command_report(const struct call *call);
 
 /* Answers a command that is not in the table. */
 void command_foreign(const struct call *call);

@@ -221,6 +221,8 @@ const struct command server_commands[] = {
                 "cache and each origin."},
     {"SW.RELOAD", command_reload, 1, 0, KEYS_NONE, "",
      .summary = "Applies the configuration file again, all or nothing, as SIGHUP does."},
+    {"SW.REPORT", command_report, -2, 0, KEYS_NONE, "name [argument ...]",
+     .summary = "One of the node's reports, such as `doctor` or `history`, as JSON."},
     {"COMMAND", list_info, 1, 0, KEYS_NONE, "", "The arity, flags and keys of every command.",
      command_commands},
     {"CONFIG", call_fail_arity, 1, 0, KEYS_NONE, "", .subcommands = config_commands},

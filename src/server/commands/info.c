@@ -12,8 +12,8 @@
 struct report {
     const struct server *server;
     struct buffer text;
-    /* The engine is visited once, so that all sections agree. */
-    struct buffer engine_text;
+    /* The metrics are visited once, so that all sections agree. */
+    struct buffer clients, stats, own;
     struct node_metrics node;
     uint64_t hits, misses;
 };
@@ -23,44 +23,43 @@ static void add_field(struct buffer *text, const char *name, uint64_t value)
     buffer_printf(text, "%s:%" PRIu64 "\r\n", name, value);
 }
 
-static void add_engine_metrics(void *context, const struct metric_set *set)
+/* One line. A colon in a shard's address would end the field's name. */
+static void add_owner(struct buffer *text, const struct metric_set *set)
+{
+    buffer_printf(text, "%s_", metric_scope_label(set->scope));
+    for (const char *at = set->owner; *at; at++)
+        buffer_append_byte(text, (char)(*at == ':' ? '_' : *at));
+    for (unsigned i = 0; i < set->count; i++) {
+        buffer_printf(text, "%c%s", i == 0 ? ':' : ',', set->metrics[i].name);
+        if (set->metrics[i].kind == METRIC_HISTOGRAM)
+            buffer_printf(text, "_sum=%" PRIu64 ",%s_count", metric_histogram(set, i).sum,
+                          set->metrics[i].name);
+        buffer_printf(text, "=%" PRIu64, metric_value(set, i));
+    }
+    buffer_append(text, TEXT("\r\n"));
+}
+
+static void add_metrics(void *context, const struct metric_set *set)
 {
     struct report *report = context;
-    struct buffer *text = &report->engine_text;
-    if (set->scope == METRIC_NODE) {
+    if (set->scope == METRIC_NODE)
         memcpy(&report->node, set->values, sizeof report->node);
-        for (unsigned i = 0; i < set->count; i++)
-            add_field(text, set->metrics[i].name, set->values[i]);
-        return;
-    }
     if (set->scope == METRIC_CACHE) {
         struct cache_metrics cache;
         memcpy(&cache, set->values, sizeof cache);
         report->hits += cache.memory_hits;
         report->misses += cache.misses;
     }
-    buffer_printf(text, "%s_%s", set->scope == METRIC_CACHE ? "cache" : "origin", set->owner);
-    for (unsigned i = 0; i < set->count; i++)
-        buffer_printf(text, "%c%s=%" PRIu64, i == 0 ? ':' : ',', set->metrics[i].name,
-                      set->values[i]);
-    buffer_append(text, TEXT("\r\n"));
-}
-
-static void add_kind(struct report *report, const struct metric_set *set, enum metric_kind kind)
-{
-    for (unsigned i = 0; i < set->count; i++)
-        if (set->metrics[i].kind == kind)
-            add_field(&report->text, set->metrics[i].name, set->values[i]);
-}
-
-static void add_gauges(void *context, const struct metric_set *set)
-{
-    add_kind(context, set, METRIC_GAUGE);
-}
-
-static void add_counters(void *context, const struct metric_set *set)
-{
-    add_kind(context, set, METRIC_COUNTER);
+    if (set->owner) {
+        add_owner(&report->own, set);
+        return;
+    }
+    for (unsigned i = 0; i < set->count; i++) {
+        struct buffer *text =
+            set->metrics[i].kind == METRIC_GAUGE ? &report->clients : &report->stats;
+        add_field(set->scope == METRIC_SERVER ? text : &report->own, set->metrics[i].name,
+                  metric_value(set, i));
+    }
 }
 
 static void add_server(struct report *report)
@@ -83,7 +82,7 @@ static void add_server(struct report *report)
 
 static void add_clients(struct report *report)
 {
-    server_visit_metrics(report->server, add_gauges, report);
+    buffer_append(&report->text, buffer_text(&report->clients));
     add_field(&report->text, "maxclients", report->server->max_clients);
 }
 
@@ -97,7 +96,7 @@ static void add_memory(struct report *report)
 
 static void add_stats(struct report *report)
 {
-    server_visit_metrics(report->server, add_counters, report);
+    buffer_append(&report->text, buffer_text(&report->stats));
     add_field(&report->text, "keyspace_hits", report->hits);
     add_field(&report->text, "keyspace_misses", report->misses);
     add_field(&report->text, "evicted_keys", report->node.memory_evictions);
@@ -114,7 +113,7 @@ static void add_cpu(struct report *report)
 
 static void add_seawall(struct report *report)
 {
-    buffer_append(&report->text, buffer_text(&report->engine_text));
+    buffer_append(&report->text, buffer_text(&report->own));
 }
 
 static void add_keyspace(struct report *report)
@@ -159,7 +158,7 @@ void command_info(const struct call *call)
 {
     struct report report = {.server = call->worker->server};
     worker_end_read(call->worker);
-    engine_visit_metrics(report.server->engine, add_engine_metrics, &report);
+    insight_visit_metrics(report.server->insight, add_metrics, &report);
     for (const struct section *section = sections; section < sections + COUNT_OF(sections);
          section++) {
         if (!is_wanted(call, section))
@@ -169,10 +168,12 @@ void command_info(const struct call *call)
         if (section->add)
             section->add(&report);
     }
-    if (report.text.failed || report.engine_text.failed)
+    if (report.text.failed || report.clients.failed || report.stats.failed || report.own.failed)
         call_fail_memory(call);
     else
         resp_write_verbatim(call->out, call->resp3, buffer_text(&report.text));
     buffer_free(&report.text);
-    buffer_free(&report.engine_text);
+    buffer_free(&report.clients);
+    buffer_free(&report.stats);
+    buffer_free(&report.own);
 }
