@@ -1,5 +1,6 @@
 #include "cli/node.h"
 
+#include "net/tls.h"
 #include "resp/write.h"
 
 #include <assert.h>
@@ -46,6 +47,14 @@ static int connect_to(const struct address *address)
     return fd;
 }
 
+static bool start_tls(struct node_link *link, const struct config *config, struct error *error)
+{
+    struct tls *tls = tls_create_twin(&config->tls, error);
+    bool ok = tls && (tls_connect(tls, &link->channel, NULL) || FAIL(error, "out of memory"));
+    tls_destroy(tls);
+    return ok;
+}
+
 bool node_link_open(struct node_link *link, const struct config *config, struct error *error)
 {
     const struct address *address = &config->listen.items[0];
@@ -54,6 +63,8 @@ bool node_link_open(struct node_link *link, const struct config *config, struct 
         return FAIL(error, "no node answers at %s: %m", address->path);
     if (link->channel.fd < 0)
         return FAIL(error, "no node answers at %s:%u: %m", address->host, address->port);
+    if (config->tls.certificate && !address->path && !start_tls(link, config, error))
+        return false;
     if (!config->password)
         return true;
     struct text words[] = {TEXT("AUTH"), text_of(config->password)}, reply;

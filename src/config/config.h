@@ -47,6 +47,11 @@ struct urls {
     size_t count;
 };
 
+/* Paths of PEM files. Any may be NULL; the key may be in the certificate's file. */
+struct tls_files {
+    const char *authority, *certificate, *key;
+};
+
 enum origin_kind {
     ORIGIN_SQLITE,
     ORIGIN_POSTGRES,
@@ -162,9 +167,15 @@ struct watches {
     uint64_t fingerprint; /* of the cache and these; 0 for none */
 };
 
+enum cache_mode {
+    MODE_READ_THROUGH,
+    MODE_ASIDE
+};
+
 struct cache_config {
     const char *name;
     int line;
+    enum cache_mode mode;
     const struct origin_config *origin;
 
     /* The pattern `key` is literals[0], params[0], literals[1], ... literals[param_count]. */
@@ -196,6 +207,10 @@ struct cache_config {
     bool sensitive;
     int64_t compress_bytes;
     int64_t max_value_bytes;
+
+    /* Of an aside cache. */
+    uint16_t aside_index;
+    int64_t wait_ms, double_delete_ms;
 };
 
 struct config {
@@ -203,6 +218,7 @@ struct config {
     struct addresses listen;
     struct addresses http; /* none when it is off */
     const char *password;
+    struct tls_files tls; /* no certificate: no TLS */
     int64_t memory_bytes;
     int64_t threads;
     double client_rate, audit_rate;
@@ -215,8 +231,10 @@ struct config {
 
     struct origin_config *origins;
     size_t origin_count;
-    struct cache_config *caches;
+    struct cache_config *caches; /* those that read through */
     size_t cache_count;
+    struct cache_config *asides; /* they have no origin */
+    size_t aside_count;
 };
 
 struct config_source {

@@ -8,6 +8,7 @@
 #define BREAKER(field) offsetof(struct breaker_config, field)
 #define FILTER(field) offsetof(struct filter_config, field)
 #define WATCH(field) offsetof(struct watch_config, field)
+#define TLS(field) offsetof(struct tls_files, field)
 #define CHOICES(...)      \
     (const char *const[]) \
     {                     \
@@ -25,6 +26,8 @@ static const struct option_row top_rows[] = {
      .help = "Where the HTTP interface listens."},
     {"password", &option_text, TOP(password),
      .help = "What clients must give. Listening beyond loopback without one is refused."},
+    {"tls", &option_section, TOP(tls), .table = &schema_tls,
+     .help = "Makes every TCP listener speak TLS only. A reload reads its files again."},
     {"memory", &option_size, TOP(memory_bytes), .fallback = "256MB", .min = "1MB", .max = "4TB",
      .help = "Budget of the memory tier, overhead included."},
     {"threads", &option_integer, TOP(threads), .min = "1", .max = "256", .unlimited = "auto",
@@ -49,6 +52,16 @@ static const struct option_row top_rows[] = {
      .help = "The databases and services, each under a name of your choice."},
     {"caches", &top_caches_type, WHOLE, .table = &schema_cache,
      .help = "The caches, each under a name of your choice."},
+    {0},
+};
+
+static const struct option_row tls_rows[] = {
+    {"certificate", &option_path, TLS(certificate), .required = true,
+     .help = "A PEM file: the node's certificate, and then any intermediate ones."},
+    {"key", &option_path, TLS(key), .shown_fallback = "in `certificate`",
+     .help = "A PEM file with its private key, unencrypted."},
+    {"ca", &option_path, TLS(authority),
+     .help = "A PEM file of authorities. With it, a client must show a certificate that one signed."},
     {0},
 };
 
@@ -216,6 +229,7 @@ static const struct option_row watch_rows[] = {
 // clang-format on
 
 const struct option_table schema_top = {"top-level", top_rows, top_finish};
+const struct option_table schema_tls = {"tls", tls_rows, NULL};
 const struct option_table schema_origin = {"origin", origin_rows, origin_finish};
 const struct option_table schema_cache = {"cache", cache_rows, cache_finish};
 const struct option_table schema_param = {"placeholder", param_rows, pattern_finish_param};

@@ -5,7 +5,7 @@
 #include "config/option.h"
 
 extern const struct option_table schema_top, schema_origin, schema_cache, schema_param;
-extern const struct option_table schema_breaker, schema_filter, schema_watch;
+extern const struct option_table schema_breaker, schema_filter, schema_watch, schema_tls;
 
 /* top.c */
 extern const struct option_type top_origins_type, top_caches_type;

@@ -90,6 +90,24 @@ bool channel_has_buffered(const struct channel *channel)
     return channel->tls && SSL_pending(channel->tls) > 0;
 }
 
+bool channel_is_handshaking(const struct channel *channel)
+{
+    return channel->tls && !SSL_is_init_finished(channel->tls);
+}
+
+static void say_goodbye(struct channel *channel)
+{
+    if (channel->tls && !channel->system_error && !channel_is_handshaking(channel) &&
+        !(SSL_get_shutdown(channel->tls) & SSL_SENT_SHUTDOWN))
+        SSL_shutdown(channel->tls);
+}
+
+bool channel_end_writing(struct channel *channel)
+{
+    say_goodbye(channel);
+    return shutdown(channel->fd, SHUT_WR) == 0;
+}
+
 short channel_events(const struct channel *channel, bool reading, bool writing)
 {
     int read_event = channel->read_needs_writable ? EV_WRITE : EV_READ;
@@ -112,8 +130,7 @@ void channel_explain(const struct channel *channel, struct error *error)
 void channel_close(struct channel *channel)
 {
     if (channel->tls) {
-        if (!channel->system_error && SSL_is_init_finished(channel->tls))
-            SSL_shutdown(channel->tls);
+        say_goodbye(channel);
         SSL_free(channel->tls);
         ERR_clear_error();
     }

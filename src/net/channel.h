@@ -33,6 +33,11 @@ ssize_t channel_write(struct channel *channel, const void *data, size_t size);
 /* Whether a read that filled its room left bytes behind that no socket event will announce. */
 bool channel_has_buffered(const struct channel *channel);
 
+bool channel_is_handshaking(const struct channel *channel);
+
+/* Tells the peer that nothing more will come. Reading goes on. */
+bool channel_end_writing(struct channel *channel);
+
 /* The events (EV_READ, EV_WRITE) to wait for, when there is something to read or to write. */
 short channel_events(const struct channel *channel, bool reading, bool writing);
 

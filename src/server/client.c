@@ -6,6 +6,7 @@
 #include "server/client.h"
 
 #include "base/clock.h"
+#include "net/tls.h"
 #include "server/shared.h"
 #include "server/worker.h"
 
@@ -19,6 +20,7 @@ enum {
     STALL_MS = 100,
     GIVE_UP_MS = 10000, /* on a stalled client whose backlog is full */
     LINGER_MS = 1000,
+    HANDSHAKE_MS = 5000,
 };
 
 static void set_timer(struct client *client, int64_t delay_ms)
@@ -29,6 +31,15 @@ static void set_timer(struct client *client, int64_t delay_ms)
 
 /* ---- The socket ---- */
 
+static void report_handshake(const struct client *client, const char *cause)
+{
+    struct worker *worker = client->worker;
+    uint64_t count = tally_add(&worker->tally, METRIC_failed_tls_handshakes, 1);
+    if ((count & (count - 1)) == 0)
+        log_write(&worker->server->log, LOG_LEVEL_WARNING, "a client's handshake failed: %s",
+                  cause);
+}
+
 /* Reads into the worker's buffer. */
 static struct text receive(struct client *client)
 {
@@ -38,6 +49,12 @@ static struct text receive(struct client *client)
         client->peer_ended = true;
     else if (size == CHANNEL_FAILED)
         client->session.end = SESSION_DROPPED;
+    if (size == CHANNEL_FAILED && client->channel.tls_error &&
+        channel_is_handshaking(&client->channel)) {
+        struct error cause;
+        channel_explain(&client->channel, &cause);
+        report_handshake(client, cause.message);
+    }
     tally_add(&worker->tally, METRIC_total_net_input_bytes, MAX(size, 0));
     return (struct text){worker->input, (size_t)MAX(size, 0)};
 }
@@ -136,7 +153,7 @@ static bool linger(struct client *client)
     client->lingering = true;
     spool_free(&client->backlog);
     set_timer(client, LINGER_MS);
-    return shutdown(client->channel.fd, SHUT_WR) == 0;
+    return channel_end_writing(&client->channel);
 }
 
 /* Closes the client, or waits for the right events. */
@@ -153,6 +170,8 @@ static void settle(struct client *client)
     if (!watch(client, client->readable, EV_READ, wanted) ||
         !watch(client, client->writable, EV_WRITE, wanted))
         client_close(client);
+    else if (channel_has_buffered(&client->channel) && wants_input(client))
+        event_active(client->readable, EV_READ, 0);
 }
 
 /* ---- Turns ---- */
@@ -208,6 +227,13 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     (void)fd, (void)events;
     struct client *client = context;
     struct worker *worker = client->worker;
+    if (channel_is_handshaking(&client->channel) && !client->lingering) {
+        report_handshake(client, "it took too long");
+        client_close(client);
+        return;
+    }
+    if (!client->lingering && spool_size(&client->unsent) == 0)
+        return; /* it was the handshake's timer */
     bool hopeless = client->stalled && spool_size(&client->backlog) >= backlog_limit(client);
     if (hopeless &&
         tally_add(&worker->tally, METRIC_client_query_buffer_limit_disconnections, 1) == 1)
@@ -243,6 +269,18 @@ void client_refuse(int fd, struct text reply)
     channel_close(&channel);
 }
 
+/* A Unix socket stays plain: its permissions guard it. */
+static bool start_tls(struct client *client)
+{
+    const struct tls *tls = client->worker->view->tls;
+    int domain = 0;
+    if (!tls)
+        return true;
+    getsockopt(client->channel.fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    return domain == AF_UNIX ||
+           (tls_accept(tls, &client->channel) && worker_set_timer(client->timer, HANDSHAKE_MS));
+}
+
 void client_start(struct client *client)
 {
     struct worker *worker = client->worker;
@@ -252,7 +290,7 @@ void client_start(struct client *client)
     client->readable = event_new(worker->base, fd, EV_READ | EV_PERSIST, on_socket, client);
     client->writable = event_new(worker->base, fd, EV_WRITE | EV_PERSIST, on_socket, client);
     client->timer = evtimer_new(worker->base, on_timer, client);
-    if (!client->readable || !client->writable || !client->timer)
+    if (!client->readable || !client->writable || !client->timer || !start_tls(client))
         client_close(client);
     else if (worker->stopping)
         client_stop(client);

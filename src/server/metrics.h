@@ -4,19 +4,20 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#define SERVER_METRICS(X)                                                               \
-    X(connected_clients, GAUGE, "Open client connections.")                             \
-    X(total_connections_received, COUNTER, "Connections accepted.")                     \
-    X(rejected_connections, COUNTER, "Connections refused at the limit on clients.")    \
-    X(total_commands_processed, COUNTER, "Commands received.")                          \
-    X(total_error_replies, COUNTER, "Replies that were errors.")                        \
-    X(total_net_input_bytes, COUNTER, "Bytes read from clients.")                       \
-    X(total_net_output_bytes, COUNTER, "Bytes written to clients.")                     \
-    X(acl_access_denied_auth, COUNTER, "Wrong passwords.")                              \
-    X(throttled_requests, COUNTER, "Requests refused by client_rate.")                  \
-    X(protocol_errors, COUNTER, "Clients closed for a malformed or oversized request.") \
-    X(browser_requests, COUNTER, "Clients closed for speaking HTTP.")                   \
-    X(client_query_buffer_limit_disconnections, COUNTER,                                \
+#define SERVER_METRICS(X)                                                                 \
+    X(connected_clients, GAUGE, "Open client connections.")                               \
+    X(total_connections_received, COUNTER, "Connections accepted.")                       \
+    X(rejected_connections, COUNTER, "Connections refused at the limit on clients.")      \
+    X(total_commands_processed, COUNTER, "Commands received.")                            \
+    X(total_error_replies, COUNTER, "Replies that were errors.")                          \
+    X(total_net_input_bytes, COUNTER, "Bytes read from clients.")                         \
+    X(total_net_output_bytes, COUNTER, "Bytes written to clients.")                       \
+    X(acl_access_denied_auth, COUNTER, "Wrong passwords.")                                \
+    X(throttled_requests, COUNTER, "Requests refused by client_rate.")                    \
+    X(protocol_errors, COUNTER, "Clients closed for a malformed or oversized request.")   \
+    X(failed_tls_handshakes, COUNTER, "Clients closed before their TLS handshake ended.") \
+    X(browser_requests, COUNTER, "Clients closed for speaking HTTP.")                     \
+    X(client_query_buffer_limit_disconnections, COUNTER,                                  \
       "Clients closed for sending too much while they read nothing.")
 
 #define SERVER_METRIC_NAME(name, kind, help) METRIC_##name,

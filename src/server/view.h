@@ -9,6 +9,7 @@ struct view {
     const struct config *config;
     struct key_router *router;
     struct password password;
+    struct tls *tls; /* for TCP listeners, or NULL */
 };
 
 struct view *view_create(const struct config *config, struct error *error);
