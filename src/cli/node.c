@@ -5,7 +5,9 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <event2/event.h>
 #include <netdb.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -19,9 +21,8 @@ static int open_socket(const struct sockaddr *address, socklen_t size)
 {
     struct timeval patience = {.tv_sec = PATIENCE_S};
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    if (fd < 0 || connect(fd, address, size) == 0)
+    if (fd < 0 || (connect(fd, address, size) == 0 && evutil_make_socket_nonblocking(fd) == 0))
         return fd;
     close(fd);
     return -1;
@@ -79,6 +80,14 @@ void node_link_close(struct node_link *link)
     buffer_free(&link->in);
 }
 
+/* After a read or a write that moved nothing: whether it is worth trying again. */
+static bool await(const struct node_link *link, ssize_t result, bool reading)
+{
+    short events = channel_events(&link->channel, reading, !reading);
+    struct pollfd watch = {link->channel.fd, .events = events & EV_READ ? POLLIN : POLLOUT};
+    return result == CHANNEL_WAIT && poll(&watch, 1, PATIENCE_S * 1000) != 0;
+}
+
 static bool fail(const struct node_link *link, ssize_t result, struct error *error)
 {
     if (result == CHANNEL_WAIT)
@@ -100,9 +109,9 @@ static bool receive(struct node_link *link, struct error *error)
         if (!room)
             return FAIL(error, "out of memory");
         ssize_t got = channel_read(&link->channel, room, READ_BYTES);
-        if (got <= 0)
+        if (got <= 0 && !await(link, got, true))
             return fail(link, got, error);
-        link->in.size += (size_t)got;
+        link->in.size += (size_t)MAX(got, 0);
     }
     link->taken = scanner.size;
     return progress == REPLY_WHOLE || FAIL(error, "what answers is not a Seawall node");
@@ -119,9 +128,9 @@ bool node_link_call(struct node_link *link, const struct text *words, size_t cou
         return FAIL(error, "out of memory");
     for (size_t sent = 0; sent < link->out.size;) {
         ssize_t wrote = channel_write(&link->channel, link->out.data + sent, link->out.size - sent);
-        if (wrote <= 0)
+        if (wrote <= 0 && !await(link, wrote, false))
             return fail(link, wrote, error);
-        sent += (size_t)wrote;
+        sent += (size_t)MAX(wrote, 0);
     }
     if (!receive(link, error))
         return false;

@@ -28,6 +28,12 @@ def handshake(node, files):
     return context.wrap_socket(plain, server_hostname="localhost", suppress_ragged_eofs=False)
 
 
+def warm(node):
+    keys = node.folder / "keys"
+    keys.write_text("name:3\n")
+    return seawall("warm", "name", "--keys", keys, "-c", node.config_path)
+
+
 def new_certificates(folder):
     folder.mkdir()
     return Certificates(folder)
@@ -38,7 +44,7 @@ def test_clients_and_commands_reach_a_tls_node(start_shop, certificates):
     assert connect(node, certificates, password="secret").get("name:1") == b"product 1"
     command = f"redis-cli --tls --cacert {certificates.authority} -p {node.port} -a secret"
     assert subprocess.check_output([*command.split(), "GET", "name:2"]) == b"product 2\n"
-    warmed = seawall("warm", "name", "-c", node.config_path)
+    warmed = warm(node)
     assert warmed.returncode == 0, warmed.stderr
 
 
@@ -63,10 +69,10 @@ def test_bytes_left_in_a_record_by_a_full_read_are_served(start_shop, certificat
         client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         client.sendall(encode("PING"))
         assert client.recv(100) == b"+PONG\r\n"
-        node.pause()
+        node.freeze()
         for start in range(0, len(request), 10000):
             client.sendall(request[start:][:10000])
-        node.resume()
+        node.thaw()
         assert client.makefile("rb").read() == b"$66000\r\n%s\r\n+OK\r\n" % word
 
 
@@ -91,7 +97,7 @@ def test_a_ca_admits_only_its_clients_and_the_nodes_own_commands(start_shop, cer
     for own in (strangers, None):
         with pytest.raises(redis.ConnectionError):
             ping(own)
-    assert seawall("warm", "name", "-c", node.config_path).returncode == 0
+    assert warm(node).returncode == 0
 
 
 def test_a_reload_rotates_the_certificate_and_keeps_connections(start_shop, tmp_path):
@@ -103,7 +109,7 @@ def test_a_reload_rotates_the_certificate_and_keeps_connections(start_shop, tmp_
     with pytest.raises(redis.ResponseError, match="key values mismatch"):
         client.execute_command("SW.RELOAD")
     assert connect(node, old).ping()
-    assert "certificate refused" in seawall("warm", "name", "-c", node.config_path).stderr
+    assert "certificate refused" in warm(node).stderr
 
     shutil.copy(new.key, old.key)
     assert client.execute_command("SW.RELOAD")
