@@ -245,7 +245,9 @@ static bool fetch(struct build *build)
         !build_take_bits(build, shape, manifest->capacity))
         return false;
 
-    build->replay_end = position.sequence;
+    /* This node's own inserts must show at once, however far behind it is in the log. */
+    outbox_recall_keys(build->cache->core);
+    build->replay_end = MAX(position.sequence, build->cache->core->sync.last.sequence);
     build->offset = 0;
     aim(build, true);
     send(build, SHARED_GET, piece_read);
@@ -276,10 +278,16 @@ static void manifest_leased(struct core *core, struct shared_op *op)
     build_scan(build);
 }
 
+/* Keys that this node has invalidated, and that nothing could add to another node's filter. */
+static bool log_may_lack_keys(const struct core *core)
+{
+    return core->outbox.undelivered > 0 || core->outbox.forgotten_ms;
+}
+
 static void manifest_read(struct core *core, struct shared_op *op)
 {
     struct build *build = build_of(op);
-    if (op->status != SHARED_OK)
+    if (op->status != SHARED_OK || log_may_lack_keys(core))
         build_scan(build);
     else if (build->entry.tag == build->tag && build->entry.leased)
         build_wait(build, core->now_ms + POLL_MS, look);
@@ -299,7 +307,7 @@ static void look(struct timer *timer)
         return;
     if (hold == HOLD_WAIT || core->sync.ended_round < cache->tag_round) {
         build_wait(build, core->now_ms + 1, look);
-    } else if (hold == HOLD_BYPASS || core->outbox.undelivered > 0 ||
+    } else if (hold == HOLD_BYPASS || log_may_lack_keys(core) ||
                core->sync.good_round < cache->tag_round || !core->sync.follower.placed) {
         build_scan(build);
     } else {

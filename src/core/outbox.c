@@ -187,6 +187,12 @@ static void keep_in_filter(struct core *core, const struct notice *notice)
         filter_add(core, notice->name);
 }
 
+void outbox_recall_keys(struct core *core)
+{
+    LIST_EACH(notice, &core->outbox.delivered, struct notice, link)
+        keep_in_filter(core, notice);
+}
+
 void outbox_voided(struct core *core, struct notice *notice)
 {
     notice->voided = true;

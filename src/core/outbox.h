@@ -62,6 +62,10 @@ void outbox_post(struct core *core, bool is_clear, struct text name, int64_t win
 /* What the notices up to `serial` mean for a use of Redis for this key. */
 enum outbox_hold outbox_hold(const struct cache *cache, struct text folded, uint64_t serial);
 
+/* Adds to the filters the keys that were delivered lately, which the log may not have brought yet.
+ */
+void outbox_recall_keys(struct core *core);
+
 void outbox_run(struct core *core);
 void outbox_round_succeeded(struct core *core, bool primary_changed, int64_t asked_ms);
 
