@@ -221,6 +221,14 @@ void check_op_returns(struct sim *sim, struct node *node, const struct shared_op
         bool is_void = op->kind == SHARED_FILL && op->status == SHARED_REFUSED;
         if (is_void || entry->window_ms > 0)
             node->dropped_ms = sim->now_ms;
+        /* Such a window was opened under another clock. */
+        if (entry->window_ms > sim->scenario.double_delete_ms)
+            check_disturb(sim, database_row(sim, entry->key), sim->scenario.double_delete_ms);
+    } else if (op->kind == SHARED_RENEW && OP_AS(entry_op, op)->lease_ms == 0) {
+        /* A load that has waited too long gives up its lease, but goes on for its readers. */
+        struct text key = OP_AS(entry_op, op)->key;
+        if (key.data[0] != '\001') /* a filter's entry */
+            check_disturb(sim, database_row(sim, key), sim->scenario.deadline_ms);
     }
 }
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-MAX_SEEDS = 3000
+MAX_SEEDS = 10000
 
 
 @dataclass
@@ -37,12 +37,13 @@ def sim(name):
 
 STALE = "invalidation|convergence"
 CLUSTER = "shards=2 "
+PLAIN = "filter=0 rate=0 fleet_rate=0 cache_rate=0 ttl_ms=600000 strict_caches=0 clear_percent=0 "
 FLOOD = "flood=1 filter=3 strict_caches=0 "
 
 MUTATIONS = [
     # The order of steps between the tiers.
     mutation("a fill needs a lease that was acknowledged before the load began", STALE,
-             "loss query_ms=250 write_gap_ms=20 rows=1 fault_gap_ms=40 deadline_ms=2000",
+             PLAIN + "loss query_ms=250 write_gap_ms=80 rows=1 fault_gap_ms=40 double_delete_ms=0",
              core("lease"), "flight->leased = op->status == SHARED_OK;",
              "flight->leased = op->status != SHARED_REFUSED;"),
     mutation("a fill is a compare-and-set", STALE, "",
@@ -76,7 +77,8 @@ MUTATIONS = [
              CLUSTER + "fail_over,crash clear_percent=50",
              sim("model_log"), "bool is_foreign = model->state.identity != model->identity;",
              "bool is_foreign = false;"),
-    mutation("on a cluster the flag covers the append too", STALE, CLUSTER + "partition,crash",
+    mutation("on a cluster the flag covers the append too", STALE,
+             PLAIN + CLUSTER + "partition,crash max_unconfirmed_ms=120 fault_gap_ms=40",
              core("outbox"), "answer_untaken(notice->cache, request);",
              "if (notice->voided) answer_give(request, (struct answer){0}, NULL); "
              "else answer_untaken(notice->cache, request);",
@@ -141,6 +143,10 @@ MUTATIONS = [
              core("invalidate"), "filter_doubt(cache);", ""),
     mutation("a shared filter is brought up to date from the log", "nil", FLOOD + "crash",
              core("build_share"), "after.sequence < build->replay_end", "false"),
+    mutation("a shared filter gets its node's own inserts", "nil", FLOOD + "cut_log,evict_log",
+             core("build_share"), "outbox_recall_keys(build->cache->core);", "",
+             core("build_share"), "MAX(position.sequence, build->cache->core->sync.last.sequence)",
+             "position.sequence"),
     mutation("a load in a window avoids replicas", STALE, "replica=1 double_delete_ms=200",
              core("query"), "query->batch.may_lag &= flight->window_end_ms == 0;", ""),
     mutation("connections are limited", "connections", "",
