@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 from typing import Callable
 
-from . import fleet, hit_ratio, hits, library, overhead
+from . import defences, fleet, hit_ratio, hits, library, overhead
 from .harness import ROOT, BenchError, Options, Table, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], Table]] = {
+    "defences": defences.run,
     "hits": hits.run,
     "fleet_hits": fleet.run_hits,
     "fleet_delays": fleet.run_delays,

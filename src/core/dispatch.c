@@ -6,11 +6,15 @@
 enum {
     FIRST_BATCH_KEYS = 100,
     GATHER_MAX_MS = 5,
+    REFRESH_SPACING_MS = 50, /* nobody waits for them, so they can gather for longer */
     MAX_REFRESHES = 16384,
     REFRESH_SHARE = 4, /* refreshes get one connection in this many */
     CONTENTION_MS = 10000,
     SUSPECT_PAUSE_FACTOR = 3, /* of the last query's time, before the next */
+    SUSPECT_PAUSE_MIN_MS = 2,
+    SUSPECT_PAUSE_YIELDING_MS = 30, /* the least while readers are using the origin too */
     SUSPECT_PAUSE_MAX_MS = 100,
+    READERS_ACTIVE_MS = 250,
     RETRY_MS = 10, /* after memory has run out */
 };
 
@@ -179,6 +183,8 @@ static size_t ready_count(struct lane_queue *lane)
     int64_t leave_ms = rate_ready_ms(rate, MIN((double)count, ceil(rate->burst / 2)), core->now_ms);
     if (count < full && !split_keys && lane->running > 0)
         leave_ms = MAX(leave_ms, lane->sent_ms + MIN(lane->latency_ms, GATHER_MAX_MS));
+    if (count < full && !split_keys && LIST_FRONT(&lane->flights, struct flight, link)->background)
+        leave_ms = MAX(leave_ms, lane->sent_ms + REFRESH_SPACING_MS);
     if (!has_come(core, queue->origin, leave_ms))
         return 0;
     return (size_t)MAX(MIN((double)count, rate_tokens(rate, core->now_ms)), 1);
@@ -260,6 +266,14 @@ void dispatch_run(struct core *core, struct list *batches)
     }
 }
 
+/* A flood that waits for its answers is slowed by this, which spares this node's cores too. */
+static int64_t suspect_pause_ms(const struct origin_queue *origin, int64_t now_ms, int64_t sent_ms)
+{
+    bool yields = now_ms - origin->read_ms < READERS_ACTIVE_MS;
+    return CLAMP((now_ms - sent_ms) * SUSPECT_PAUSE_FACTOR,
+                 yields ? SUSPECT_PAUSE_YIELDING_MS : SUSPECT_PAUSE_MIN_MS, SUSPECT_PAUSE_MAX_MS);
+}
+
 void dispatch_done(struct core *core, struct batch *batch)
 {
     if (batch->is_chore) {
@@ -273,9 +287,9 @@ void dispatch_done(struct core *core, struct batch *batch)
     struct origin_queue *origin = query->cache->queue.origin;
     origin->running[query->lane]--;
     origin->metrics.running_queries--;
+    if (query->lane == LANE_READ)
+        origin->read_ms = core->now_ms;
     if (query->lane == LANE_SUSPECT)
-        origin->suspects_ms =
-            core->now_ms +
-            CLAMP((core->now_ms - query->sent_ms) * SUSPECT_PAUSE_FACTOR, 2, SUSPECT_PAUSE_MAX_MS);
+        origin->suspects_ms = core->now_ms + suspect_pause_ms(origin, core->now_ms, query->sent_ms);
     query_finish(query);
 }

@@ -50,6 +50,7 @@ struct origin_queue {
     size_t running[LANE_COUNT];
     size_t refreshes;    /* flights, in any state */
     bool chore_is_next;  /* chores and refreshes take turns */
+    int64_t read_ms;     /* when a query of readers last ended */
     int64_t suspects_ms; /* the next query of suspects waits until then */
     struct cache *last_cache;
     int64_t contended_ms; /* when two caches last sent one after the other */

@@ -90,6 +90,24 @@ TEST(refreshes_leave_connections_for_readers)
     rig_stop(rig);
 }
 
+TEST(refreshes_that_trickle_in_leave_in_batches)
+{
+    struct rig *rig = rig_start("", "refresh: 1s");
+    for (int i = 0; i < 1000; i++)
+        rig_submit_number(rig, "item", i);
+    for (rig_run(rig); rig_running(rig) > 0;)
+        rig_load(rig, "row");
+    rig_wait(rig, 1000);
+    rig->queries = 0;
+    for (int i = 0; i < 1000; i++, rig_wait(rig, 1)) {
+        assert_value(rig_get_number(rig, i), "row");
+        if (rig_running(rig) > 0)
+            rig_load(rig, "row");
+    }
+    assert_in_range(rig->queries, 15, 25);
+    rig_stop(rig);
+}
+
 /* Serves a burst from an origin that takes this long a query and a key. Returns the queries. */
 static size_t serve_burst(int64_t query_ms, int64_t key_ms)
 {
@@ -128,6 +146,7 @@ int main(void)
         cmocka_unit_test(one_bad_key_does_not_fail_its_neighbours),
         cmocka_unit_test(a_key_whose_readers_have_given_up_is_not_sent),
         cmocka_unit_test(refreshes_leave_connections_for_readers),
+        cmocka_unit_test(refreshes_that_trickle_in_leave_in_batches),
         cmocka_unit_test(batches_are_as_large_as_the_timeout_allows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,7 @@ TEST(a_pinned_key_is_loaded_at_start_on_its_timer_and_when_invalidated)
 
     for (enum request_kind kind = REQUEST_INVALIDATE; kind <= REQUEST_CLEAR; kind++) {
         rig_submit(rig, kind, kind == REQUEST_CLEAR ? "item" : "item:1");
-        rig_wait(rig, 20);
+        rig_wait(rig, 50);
         rig_load(rig, "changed");
         assert_value(rig_get(rig, "item:1"), "changed");
     }
