@@ -17,6 +17,7 @@ struct origin {
 struct origin_connection {
     struct origin *origin;
     void *state; /* the kind's; NULL until it first sets it */
+    struct replica_links *replicas;
 };
 
 /* As their namesakes in origin.h. All but `load` may be NULL. */

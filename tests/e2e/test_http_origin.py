@@ -163,6 +163,33 @@ def test_a_reload_drops_what_another_path_or_header_gave(service, start_node):
     assert TOKEN not in node.log
 
 
+def test_a_filter_takes_its_keys_from_a_database(service, sqlite, start_node):
+    sqlite.create_products(100)
+    service.answer = lambda request: request.reply(200 if len(request.path) <= 10 else 404, b"v")
+    listing = {"mode": "trusted", "keys": "SELECT id FROM product", "origin": "db"}
+    node = start_node(service.config({"filter": listing}, {"db": {"url": sqlite.url}}))
+    wait_until(lambda: node.metric("filter_complete", cache="item"), "a complete filter")
+    for start in range(1000, 6000, 500):
+        assert not any(node.client.mget(f"item:{n}" for n in range(start, start + 500)))
+    assert node.metric("filter_answers", cache="item") > 4000 and len(service.paths) < 1000
+    assert node.client.mget(f"item:{n}" for n in range(1, 101)) == [b"v"] * 100
+
+
+def test_check_reaches_the_service(service, tmp_path):
+    def check(**origin):
+        (tmp_path / "seawall.yaml").write_text(service.config(headers={"A": TOKEN}, **origin))
+        done = seawall("check", "-c", tmp_path / "seawall.yaml")
+        assert TOKEN not in done.stdout + done.stderr
+        return done.returncode, done.stdout.splitlines()[-1].split(None, 1)
+
+    for status, level in [(200, "ok"), (404, "ok"), (401, "warning"), (503, "warning")]:
+        service.always(status, b"page")
+        finding = f"origin api: {service.url} answers with status {status}"
+        assert check() == (level != "ok", [level, finding])
+    status, (level, finding) = check(url=f"http://u:{TOKEN}@127.0.0.1:{free_port()}")
+    assert (status, level) == (1, "error") and "connect" in finding
+
+
 def test_hget_reads_a_json_object_and_refuses_anything_else(service, start_node, dial):
     wire = dial(start_node(service.config()))
     service.always(200, b' {\n "tags": [1, {"name": "}"}],\n "name" : "caf\\u00e9", "n": 1.50}\n')
@@ -178,7 +205,7 @@ def test_hget_reads_a_json_object_and_refuses_anything_else(service, start_node,
     ({"table": "t"}, {}, "table needs a database"),
     ({}, {"url": "sqlite:a.db"}, "path needs an HTTP origin"),
     ({}, {"url": "sqlite:a.db", "headers": {"A": TOKEN}}, "only for an HTTP origin"),
-    ({}, {"feed": "on"}, "feed"),
+    ({}, {"feed": "on"}, "only a database has a feed"),
     ({}, {"replicas": "http://localhost"}, "only for PostgreSQL and MySQL"),
     ({}, {"ca_file": "ca.pem"}, "only for an https://"),
     ({}, {"url": "https://localhost", "ca_file": "ca.pem"}, "cannot read the ca_file"),

@@ -1,6 +1,7 @@
 #include "origin/sql/review.h"
 
 #include "origin/kind.h"
+#include "origin/replica/replicas.h"
 #include "origin/sql/plan.h"
 #include "origin/sql/sql.h"
 
@@ -185,6 +186,7 @@ void sql_review(struct origin_connection *connection, const struct log *findings
         return;
     }
     log_write(findings, LOG_LEVEL_INFO, "origin %s: reached %s", own->name, own->url.shown);
+    replicas_inspect(connection->origin, session, findings);
     for (size_t i = 0; i < config->cache_count; i++) {
         const struct cache_config *cache = &config->caches[i], *source = cache->filter.source;
         if (cache->origin == own)

@@ -81,6 +81,7 @@ void sql_session_destroy(struct sql_session *session)
 
 static bool connect(struct sql_session *session)
 {
+    session->connects++;
     if (session->driver->connect(session))
         return true;
     if (watch_has_expired(&session->watch))

@@ -26,6 +26,7 @@ struct sql_session {
     const struct url *url;
     int64_t timeout_ms;
     void *link; /* the driver's connection, or NULL */
+    uint64_t connects; /* tells one connection from the next */
     struct watch watch;
     struct buffer scratch; /* for the driver's values */
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "origin/kind.h"
+#include "origin/replica/replicas.h"
 #include "origin/sql/fetch.h"
 #include "origin/sql/review.h"
 #include "origin/sql/scan.h"
@@ -22,6 +23,7 @@ enum {
 
 struct sql_origin {
     struct watchdog *watchdog;
+    struct replicas *replicas; /* or NULL */
     pthread_mutex_t lock;
     struct sql_cache {
         struct sql_plan *plan;
@@ -61,7 +63,10 @@ static bool create(struct origin *origin, struct error *error)
     origin->state = sql;
     pthread_mutex_init(&sql->lock, NULL);
     sql->watchdog = watchdog_create();
-    return sql->watchdog || FAIL(error, "cannot start a thread: %m");
+    if (!sql->watchdog)
+        return FAIL(error, "cannot start a thread: %m");
+    return origin->own->replicas.count == 0 ||
+           (sql->replicas = replicas_create(origin, sql->watchdog, error));
 }
 
 static void interrupt(struct origin *origin)
@@ -77,6 +82,7 @@ static void destroy(struct origin *origin)
         return;
     for (size_t i = 0; i < origin->config->cache_count; i++)
         sql_plan_release(sql->caches[i].plan);
+    replicas_destroy(sql->replicas);
     watchdog_destroy(sql->watchdog);
     pthread_mutex_destroy(&sql->lock);
     free(sql);
@@ -96,6 +102,7 @@ struct sql_session *sql_session_of(struct origin_connection *connection)
 
 static void close_connection(struct origin_connection *connection)
 {
+    replica_links_destroy(connection->replicas);
     sql_session_destroy(connection->state);
 }
 
@@ -187,14 +194,24 @@ static void report_failure(const struct sql_session *session, struct batch *batc
     }
 }
 
+static bool run(struct origin_connection *connection, struct sql_session *session,
+                struct batch *batch)
+{
+    struct sql_origin *sql = connection->origin->state;
+    struct job job = {connection->origin, batch};
+    if (sql->replicas && batch->may_lag && batch->count > 0)
+        return replicas_work(sql->replicas, &connection->replicas, session, load_batch, &job,
+                             &batch->from_replica);
+    return sql_session_work(session, batch->scan ? scan_page : load_batch, &job);
+}
+
 static void load(struct origin_connection *connection, struct batch *batch)
 {
     struct sql_session *session = sql_session_of(connection);
-    struct job job = {connection->origin, batch};
     if (!session) {
         batch->status = BATCH_REJECTED;
         error_set(&batch->error, "out of memory");
-    } else if (!sql_session_work(session, batch->scan ? scan_page : load_batch, &job)) {
+    } else if (!run(connection, session, batch)) {
         report_failure(session, batch);
     }
 }
