@@ -40,7 +40,8 @@ static bool read_row(struct loader *loader, const struct option_table *table,
             row->name);
     if (node && node->kind != NODE_NULL)
         return row->type->read(loader, row, node, field);
-    if (!row->fallback && row->type != &option_section)
+    /* A section that is left out has its defaults, unless it has none for its first option. */
+    if (!row->fallback && (row->type != &option_section || row->table->rows[0].required))
         return true;
     fallback.kind = row->fallback ? NODE_TEXT : NODE_MAP;
     return row->type->read(loader, row, &fallback, field);
