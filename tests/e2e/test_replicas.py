@@ -95,6 +95,20 @@ def test_a_replica_that_falls_behind_never_brings_an_old_row_back(replicated, st
     await_answerer(node, replicated.replica)
 
 
+@pytest.mark.parametrize("replicated", ["postgres"], indirect=True)
+def test_a_replica_that_is_always_a_little_behind_is_used(replicated, start_node):
+    delay = "ALTER SYSTEM SET recovery_min_apply_delay = {}", "SELECT pg_reload_conf()"
+    replicated.replica.execute(delay[0].format(150), delay[1])
+    node = start_node(configure(replicated, double_delete="1s"))
+
+    def after_a_write():
+        replicated.execute(f"UPDATE product SET name = '{next(_ids)}' WHERE id = 2")
+        return answerer(node)
+
+    wait_until(lambda: all(after_a_write() == replicated.replica.port for _ in range(50)))
+    replicated.replica.execute(delay[0].format(0), delay[1])
+
+
 def test_a_strict_cache_loads_from_the_primary(replicated, start_node):
     node = start_node(configure(replicated, cache={"consistency": "strict"}))
     wait_until(lambda: node.client.get(f"name:{next(_ids) + 100}") or "is in use" in node.log)
