@@ -1,15 +1,19 @@
 #include "base/error.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 void error_set(struct error *error, const char *format, ...)
 {
-    struct error made;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(made.message, sizeof made.message, format, arguments);
+    error_vset(error, format, arguments);
     va_end(arguments);
+}
+
+void error_vset(struct error *error, const char *format, va_list arguments)
+{
+    struct error made;
+    vsnprintf(made.message, sizeof made.message, format, arguments);
 
     char *end = made.message;
     for (char *at = made.message; *at; at++) {

@@ -4,9 +4,7 @@
 #include "core/key.h"
 #include "origin/sql/driver.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static const struct {
@@ -114,7 +112,7 @@ void origin_refuse(struct load *load, enum load_status status, const char *forma
     struct error cause;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause.message, sizeof cause.message, format, arguments);
+    error_vset(&cause, format, arguments);
     va_end(arguments);
     blob_release(load->value);
     load->value = blob_copy(text_of(cause.message));

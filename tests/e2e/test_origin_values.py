@@ -176,3 +176,21 @@ def test_json_that_a_query_builds_is_nested(request, start_node, kind, function)
     assert node.client.mget(f"p:{n}" for n in range(1, 5)) == [
         b'{"j":{"n":"product %d"}}' % n for n in range(1, 5)
     ]
+
+
+def test_a_union_leaves_computed_columns_as_the_plain_query_gives_them(mysql, start_node):
+    mysql.execute("CREATE TABLE t (id INT, n INT, f FLOAT, g DOUBLE(9,2), b BIT(8), one BIT(1),"
+                  " at TIMESTAMP(3) NULL, j JSON, body TEXT)")
+    same = ("2024-01-02 03:04:05.5", "[1, 2]", "é" * 150)
+    mysql.insert("t", ((id, n, 0.1 * n, n / 7, 48 + n, n % 2, *same)
+                       for id in range(8) for n in (1, 2, 4)))
+    columns = ["avg(n)", "sum(n) / 3", "avg(f)", "max(f)", "avg(g)", "sum(g) / 3", "max(b)",
+               "max(one)", "max(at)", "max(j)", "group_concat(body)", "NULL", "count(*) > 1",
+               "json_array(max(n))", "timediff(max(at), min(at))", "bit_or(n)", "max(n) * 1e-1"]
+    query = f"SELECT {', '.join(columns)} FROM t WHERE id = {{id}}"
+    node = start_node(mysql.config({"q": {"key": "q:{id}", "query": query}}, connections=1))
+    alone = json.loads(node.client.get("q:0"))
+    assert (alone["max(b)"], alone["max(one)"], alone["avg(g)"]) == (52, True, 0.333333)
+    for row in node.client.mget(f"q:{id}" for id in range(1, 8)):
+        assert json.loads(row) == alone
+    assert mysql.queries() <= 3

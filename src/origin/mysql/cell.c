@@ -1,7 +1,10 @@
 #include "origin/mysql/cell.h"
 
+#include <ctype.h>
+
 enum {
-    BINARY_CHARSET = 63
+    BINARY_CHARSET = 63,
+    FLOATING_DECIMALS = 31, /* a field's `decimals` when they are not fixed */
 };
 
 /* MariaDB sends JSON and UUID columns as text, and says what they are apart. */
@@ -84,7 +87,7 @@ static bool read_integer(struct text text, uint64_t *bits)
     }
     *bits = 0;
     for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] == '-' || __builtin_mul_overflow(*bits, 10, bits) ||
+        if (!isdigit((unsigned char)text.data[i]) || __builtin_mul_overflow(*bits, 10, bits) ||
             __builtin_add_overflow(*bits, text.data[i] - '0', bits))
             return false;
     return true;
@@ -130,6 +133,33 @@ static struct text read_time(const MYSQL_TIME *time, enum enum_field_types type,
     return buffer_text(out);
 }
 
+/* What is computed from a DOUBLE(9,2) has fixed decimals too, but is rounded to them only at times.
+ */
+static struct sql_value read_float(const struct mysql_cell *cell, const MYSQL_FIELD *field,
+                                   struct buffer *scratch)
+{
+    bool is_single = field->type == MYSQL_TYPE_FLOAT;
+    double number = is_single ? cell->single : cell->real;
+    if (field->decimals >= FLOATING_DECIMALS)
+        return sql_value_of_float(number, is_single, scratch);
+    scratch->size = 0;
+    buffer_printf(scratch, "%.*f", (int)field->decimals, number);
+    return (struct sql_value){SQL_NUMBER, buffer_text(scratch)};
+}
+
+/* A BIT comes as bytes; but one that is computed, such as MAX(flag), may come as decimal digits. */
+static uint64_t read_bits(const struct mysql_cell *cell, const MYSQL_FIELD *field)
+{
+    struct text text = {cell->bytes, MIN(cell->size, sizeof cell->bytes)};
+    uint64_t bits = 0, number;
+    for (size_t i = 0; i < text.size; i++)
+        bits = bits << 8 | (unsigned char)text.data[i];
+    bool fits =
+        text.size == (field->length + 7) / 8 && (field->length >= 64 || bits >> field->length == 0);
+    bool is_computed = (field->flags & BINARY_FLAG) && !*field->org_name;
+    return (is_computed || !fits) && read_integer(text, &number) ? number : bits;
+}
+
 static struct text read_bytes(MYSQL_STMT *statement, unsigned index, const struct mysql_cell *cell,
                               struct buffer *out)
 {
@@ -155,10 +185,8 @@ struct sql_value mysql_cell_read(MYSQL_STMT *statement, unsigned index,
     const MYSQL_FIELD *field = &mariadb_stmt_fetch_fields(statement)[index];
     enum enum_field_types stored = stored_type(field);
     struct sql_value value = {mysql_cell_type(field), TEXT("")};
-    if (stored == MYSQL_TYPE_FLOAT)
-        return sql_value_of_float(cell->single, true, scratch);
-    if (stored == MYSQL_TYPE_DOUBLE)
-        return sql_value_of_float(cell->real, false, scratch);
+    if (stored == MYSQL_TYPE_FLOAT || stored == MYSQL_TYPE_DOUBLE)
+        return read_float(cell, field, scratch);
 
     if (stored == MYSQL_TYPE_LONGLONG) {
         bool negative = !(field->flags & UNSIGNED_FLAG) && cell->integer > INT64_MAX;
@@ -166,10 +194,7 @@ struct sql_value mysql_cell_read(MYSQL_STMT *statement, unsigned index,
     } else if (stored != MYSQL_TYPE_BLOB) {
         value.text = read_time(&cell->time, stored, scratch);
     } else if (field->type == MYSQL_TYPE_BIT) {
-        uint64_t bits = 0;
-        for (size_t i = 0; i < MIN(cell->size, sizeof bits); i++)
-            bits = bits << 8 | (unsigned char)cell->bytes[i];
-        value = sql_value_of_integer(bits, false, scratch);
+        value = sql_value_of_integer(read_bits(cell, field), false, scratch);
     } else {
         value.text = read_bytes(statement, index, cell, scratch);
     }

@@ -4,7 +4,6 @@
 #include "base/hash.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,15 +16,13 @@ enum {
 bool sql_fail(struct sql_session *session, enum sql_failure failure, const char *code,
               const char *format, ...)
 {
-    struct error cause;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause.message, sizeof cause.message, format, arguments);
+    error_vset(&session->error, format, arguments);
     va_end(arguments);
-    error_set(&session->error, "%s", cause.message);
     if (failure == SQL_TIMED_OUT)
         error_set(&session->error, "the query timed out after %" PRId64 "ms: %s",
-                  session->timeout_ms, cause.message);
+                  session->timeout_ms, session->error.message);
     snprintf(session->code, sizeof session->code, "%s", code ? code : "");
     session->failure = failure;
     return false;
