@@ -78,6 +78,7 @@ bool change_keeps_cache(const struct cache_config *running, const struct cache_c
                  running->absent_ttl_ms <= next->absent_ttl_ms &&
                  running->stale_if_error_ms >= next->stale_if_error_ms &&
                  running->max_value_bytes <= next->max_value_bytes &&
+                 same_strings(running->passthrough, next->passthrough) &&
                  keeps_filter(&running->filter, &next->filter);
     for (size_t i = 0; keeps && i < running->param_count; i++)
         keeps = keeps_keys(&running->params[i], &next->params[i]);

@@ -204,6 +204,11 @@ struct cache_config {
     struct watches watch;
     const struct cache_config *lists; /* of a filter's source: the cache whose keys it lists */
     double rate;
+    enum {
+        ON_WRITE_ERROR,
+        ON_WRITE_INVALIDATE
+    } on_write;
+    struct strings passthrough; /* the configuration's: globs of keys that are not the cache's */
     bool sensitive;
     int64_t compress_bytes;
     int64_t max_value_bytes;
@@ -225,6 +230,8 @@ struct config {
 
     struct url redis; /* no hosts: the node works alone */
     int64_t redis_timeout_ms;
+    struct strings passthrough;
+    int64_t passthrough_timeout_ms;
     const char *namespace;
     const char *state_dir;
     bool has_own_state_dir; /* it is not the default */

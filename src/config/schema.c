@@ -42,6 +42,13 @@ static const struct option_row top_rows[] = {
     {"redis_timeout", &option_duration, TOP(redis_timeout_ms), .fallback = "75ms",
      .min = "1ms", .max = "1m",
      .help = "Longest a read or an invalidation waits for Redis before it goes on without."},
+    {"passthrough", &option_strings, TOP(passthrough),
+     .help = "Globs of keys, such as counters and locks, that go to Redis untouched although they "
+             "fit a cache's pattern."},
+    {"passthrough_timeout", &option_duration, TOP(passthrough_timeout_ms), .fallback = "6s",
+     .min = "250ms", .max = "1h",
+     .help = "Longest Redis may stay silent on a client's ordinary command. Scripts, `KEYS` and "
+             "blocking commands have no limit."},
     {"namespace", &option_text, TOP(namespace), .fallback = "sw",
      .help = "Prefix of everything that Seawall keeps in Redis. Nodes that share it form a fleet."},
     {"state_dir", &option_path, TOP(state_dir),
@@ -158,6 +165,9 @@ static const struct option_row cache_rows[] = {
     {"pin", &pin_type, WHOLE, .unlimited = "off",
      .help = "Keys that are loaded at start, never evicted, and reloaded at `refresh` and when they "
              "are invalidated. `hot` pins whatever is hot."},
+    {"on_write", &option_choice, CACHE(on_write), .fallback = "error",
+     .choices = CHOICES("error", "invalidate"),
+     .help = "`invalidate` treats a `SET` as a `DEL`, for code that still fills the cache itself."},
     {"sensitive", &option_boolean, CACHE(sensitive), .fallback = "false",
      .help = "Its keys appear in no message, log, report or file."},
     {"compress", &option_size, CACHE(compress_bytes), .fallback = "1KB",

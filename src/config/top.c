@@ -192,6 +192,8 @@ bool top_finish(struct loader *loader, const struct node *map, void *target)
         return false;
     if (loader->has_loader && config->cache_count == 0 && !add_default_cache(loader))
         return false;
+    for (size_t i = 0; i < config->cache_count; i++)
+        config->caches[i].passthrough = config->passthrough;
     return check_addresses(loader, map);
 }
 

@@ -19,7 +19,12 @@ struct key_router;
 struct key_router *key_router_create(const struct config *config);
 void key_router_destroy(struct key_router *router);
 
-/* The cache whose literal text the key fits, the one with the most first; or NULL. */
+bool key_matches_any(struct strings globs, struct text key);
+
+/*
+ * The cache whose literal text the key fits, the one with the most first. NULL if there is none, or
+ * if `passthrough` exempts the key.
+ */
 const struct cache_config *key_route(const struct key_router *router, struct text key,
                                      struct key_params *params);
 

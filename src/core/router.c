@@ -5,6 +5,7 @@
  */
 #include "core/key.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 /* Nodes are named by index. Node 0 is the root, so as a link 0 means none. */
@@ -113,6 +114,18 @@ static const struct candidate *improve(const struct key_router *router, uint32_t
     return best;
 }
 
+bool key_matches_any(struct strings globs, struct text key)
+{
+    if (globs.count == 0)
+        return false;
+    char string[KEY_MAX_SIZE + 1];
+    *(char *)mempcpy(string, key.data, MIN(key.size, KEY_MAX_SIZE)) = '\0';
+    for (size_t i = 0; i < globs.count; i++)
+        if (fnmatch(globs.items[i], string, 0) == 0)
+            return true;
+    return false;
+}
+
 const struct cache_config *key_route(const struct key_router *router, struct text key,
                                      struct key_params *params)
 {
@@ -121,5 +134,6 @@ const struct cache_config *key_route(const struct key_router *router, struct tex
     uint32_t at = 0;
     for (size_t i = 0; i < key.size && (at = find_child(router, at, key.data[i])); i++)
         best = improve(router, router->branches[at].entry, key, best);
-    return best->cache && key_split(best->cache, key, params) ? best->cache : NULL;
+    bool fits = best->cache && key_split(best->cache, key, params);
+    return fits && !key_matches_any(best->cache->passthrough, key) ? best->cache : NULL;
 }

@@ -26,6 +26,7 @@ static void assign(struct cluster *cluster, int64_t first, int64_t last, struct 
         owner->slot_count++;
         gained = true;
     }
+    cluster->moves += gained;
     if (gained)
         peer_recheck(owner);
 }

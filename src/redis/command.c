@@ -14,6 +14,13 @@ void redis_write_number(struct buffer *out, int64_t number)
     resp_write_bulk(out, (struct text){head + 1, size - 3});
 }
 
+void redis_write_select(struct buffer *out, int64_t database)
+{
+    resp_write_array(out, 2);
+    resp_write_string(out, "SELECT");
+    redis_write_number(out, database);
+}
+
 const char *redis_error_show(struct reply reply, struct error *shown)
 {
     if (reply.type != '-')

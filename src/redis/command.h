@@ -15,6 +15,8 @@ void redis_write_words(struct buffer *out, const char *const *words, size_t coun
 /* Writes one argument, in decimal. */
 void redis_write_number(struct buffer *out, int64_t number);
 
+void redis_write_select(struct buffer *out, int64_t database);
+
 /* An error reply fit for the log: without the command's arguments, which may hold a password. */
 const char *redis_error_show(struct reply reply, struct error *shown);
 #define REDIS_ERROR_SHOW(reply) redis_error_show(reply, &(struct error){0})

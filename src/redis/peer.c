@@ -110,25 +110,27 @@ static void on_greeting(struct exchange *exchange, struct text replies)
         go_up(peer);
 }
 
-static void greet(struct peer *peer)
+unsigned peer_write_login(struct buffer *out, struct credentials as, int64_t database)
 {
-    const struct redis_settings *settings = peer->group->settings;
-    struct credentials as =
-        peer->role->is_sentinel ? settings->sentinel_credentials : settings->credentials;
-    bool selects = settings->database != 0 && !peer->role->is_sentinel;
-    struct buffer *out = pipeline_output(peer->pipeline);
     if (as.user)
         REDIS_WRITE(out, "AUTH", as.user, as.password ? as.password : "");
     else if (as.password)
         REDIS_WRITE(out, "AUTH", as.password);
-    if (selects) {
-        resp_write_array(out, 2);
-        resp_write_bulk(out, TEXT("SELECT"));
-        redis_write_number(out, settings->database);
-    }
+    if (database != 0)
+        redis_write_select(out, database);
+    return (unsigned)(as.user || as.password) + (database != 0);
+}
+
+static void greet(struct peer *peer)
+{
+    const struct redis_settings *settings = peer->group->settings;
+    struct buffer *out = pipeline_output(peer->pipeline);
+    unsigned count = peer->role->is_sentinel
+                         ? peer_write_login(out, settings->sentinel_credentials, 0)
+                         : peer_write_login(out, settings->credentials, settings->database);
     REDIS_WRITE(out, "PING"); /* refused while the server loads its data or runs a long script */
     REDIS_WRITE(out, "CLIENT", "SETNAME", "seawall");
-    peer->greeting.replies = 2U + (as.user || as.password) + selects;
+    peer->greeting.replies = 2 + count;
     pipeline_send(peer->pipeline, &peer->greeting);
 }
 

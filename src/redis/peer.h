@@ -77,3 +77,6 @@ enum peer_state peer_state_at(struct peer *peer, int64_t now_ms);
 
 /* Takes down a peer that has a connection. */
 void peer_reject(struct peer *peer, const char *cause);
+
+/* Writes what a new connection must send first, and returns how many commands that is. */
+unsigned peer_write_login(struct buffer *out, struct credentials as, int64_t database);

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 enum {
     READ_SIZE = 64 << 10,
@@ -19,12 +20,14 @@ struct pipeline {
     const struct redis_settings *settings;
     struct endpoint endpoint;
     pipeline_mourner *failed;
+    pipeline_reader *tap;
     void *context;
 
     struct dial *dial;
     struct channel channel;
     struct event *socket_event, *flush_event, *timeout_event;
     short watched;
+    bool paused, finishing, flushing;
 
     struct buffer input, output;
     size_t output_sent;
@@ -92,6 +95,10 @@ static void transmit(struct pipeline *pipeline)
 static void deliver(struct pipeline *pipeline)
 {
     struct text rest = buffer_text(&pipeline->input);
+    if (pipeline->tap) {
+        drop_front(&pipeline->input, pipeline->tap(pipeline->context, rest));
+        return;
+    }
     while (rest.size > 0 && !pipeline->broken) {
         struct exchange *exchange = oldest(pipeline);
         if (exchange && pipeline->scanner.missing == 0)
@@ -161,7 +168,7 @@ static bool watch(struct pipeline *pipeline)
         if (!alarm_set(pipeline->timeout_event, CLAMP(left_ms, 1, pipeline->settings->timeout_ms)))
             return false;
     }
-    short events = channel_events(&pipeline->channel, true, pipeline->output.size > 0);
+    short events = channel_events(&pipeline->channel, !pipeline->paused, pipeline->output.size > 0);
     if (events == pipeline->watched)
         return true;
     pipeline->watched = events;
@@ -174,8 +181,12 @@ static bool watch(struct pipeline *pipeline)
 /* Ends every callback. The pipeline may be gone afterwards. */
 static void flush(struct pipeline *pipeline)
 {
+    if (pipeline->output.failed)
+        pipeline_abort(pipeline, "out of memory");
     if (pipeline->channel.fd >= 0) {
         transmit(pipeline);
+        if (pipeline->finishing && pipeline->output.size == 0)
+            shutdown(pipeline->channel.fd, SHUT_WR);
         if (!pipeline->broken && !watch(pipeline))
             pipeline_abort(pipeline, "out of memory");
     }
@@ -188,7 +199,9 @@ static void flush(struct pipeline *pipeline)
 static void on_flush(int fd, short events, void *argument)
 {
     (void)fd, (void)events;
-    flush(argument);
+    struct pipeline *pipeline = argument;
+    pipeline->flushing = false;
+    flush(pipeline);
 }
 
 static void on_socket(int fd, short events, void *argument)
@@ -297,7 +310,29 @@ void pipeline_send(struct pipeline *pipeline, struct exchange *exchange)
     if (!oldest(pipeline))
         pipeline->progress_ms = clock_now_ms();
     list_append(&pipeline->exchanges, &exchange->link);
-    if (pipeline->output.failed)
-        pipeline_abort(pipeline, "out of memory");
-    alarm_ring(pipeline->flush_event);
+    pipeline_flush(pipeline);
+}
+
+void pipeline_tap(struct pipeline *pipeline, pipeline_reader *read)
+{
+    pipeline->tap = read;
+}
+
+void pipeline_flush(struct pipeline *pipeline)
+{
+    if (!pipeline->flushing)
+        alarm_ring(pipeline->flush_event);
+    pipeline->flushing = true;
+}
+
+void pipeline_pause(struct pipeline *pipeline, bool paused)
+{
+    pipeline->paused = paused;
+    pipeline_flush(pipeline);
+}
+
+void pipeline_finish(struct pipeline *pipeline)
+{
+    pipeline->finishing = true;
+    pipeline_flush(pipeline);
 }

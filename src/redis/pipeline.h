@@ -44,3 +44,18 @@ void pipeline_send(struct pipeline *pipeline, struct exchange *exchange);
 
 /* Makes the pipeline fail soon. It sends and delivers nothing more. */
 void pipeline_abort(struct pipeline *pipeline, const char *cause);
+
+/* ---- For an owner that keeps track of replies and of time itself, instead of exchanges ---- */
+
+/* Returns how much of the input it has used; the rest comes again with more. */
+typedef size_t pipeline_reader(void *context, struct text input);
+void pipeline_tap(struct pipeline *pipeline, pipeline_reader *read);
+
+/* Sends what has been written to the output. */
+void pipeline_flush(struct pipeline *pipeline);
+
+/* Stops or resumes reading. */
+void pipeline_pause(struct pipeline *pipeline, bool paused);
+
+/* Tells the server, after all the output, that no more will come. */
+void pipeline_finish(struct pipeline *pipeline);

@@ -215,10 +215,19 @@ static struct route route_to(const struct topology *topology, struct peer *peer,
     return (struct route){state, peer};
 }
 
+struct peer *topology_owner(const struct topology *topology, unsigned slot)
+{
+    return topology->clustered ? topology->cluster.owners[slot] : topology->primary;
+}
+
+uint64_t topology_moves(const struct topology *topology)
+{
+    return topology->cluster.moves;
+}
+
 struct route topology_route(struct topology *topology, unsigned slot, int64_t now_ms)
 {
-    struct peer *peer = topology->clustered ? topology->cluster.owners[slot] : topology->primary;
-    return route_to(topology, peer, now_ms);
+    return route_to(topology, topology_owner(topology, slot), now_ms);
 }
 
 struct route topology_visit(struct topology *topology, const struct endpoint *endpoint,

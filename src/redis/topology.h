@@ -31,6 +31,12 @@ uint64_t topology_digest(const struct topology *topology);
 /* The primary after `peer`, or with NULL the first. NULL at the end. */
 struct peer *topology_next_primary(const struct topology *topology, const struct peer *peer);
 
+/* The primary for a slot, whatever its state; NULL if none is known. */
+struct peer *topology_owner(const struct topology *topology, unsigned slot);
+
+/* A number that rises whenever a slot of a cluster gets another owner. */
+uint64_t topology_moves(const struct topology *topology);
+
 struct route {
     enum peer_state state; /* whether to send, to wait or to fail */
     struct peer *peer;     /* NULL if none is known */

@@ -9,6 +9,7 @@ struct cluster {
     struct buffer replicas; /* of struct endpoint: whom to ask when no primary answers */
     struct exchange question;
     struct peer *asked; /* while the question is out */
+    uint64_t moves;
     unsigned turn;
     int64_t asked_ms;
     bool outdated, refused;

@@ -33,7 +33,8 @@ static inline enum resp_request_status read_length(struct parser *parser, const 
         return malformed(parser, "invalid length");
     if (end - at < 2)
         return RESP_REQUEST_UNFINISHED;
-    if (at == first || memcmp(at, "\r\n", 2) != 0)
+    /* Redis would close a shared connection for a leading zero. */
+    if (at == first || (*first == '0' && at - first > 1) || memcmp(at, "\r\n", 2) != 0)
         return malformed(parser, "invalid length");
     *length = sum;
     *cursor = at + 2;

@@ -160,6 +160,8 @@ static bool linger(struct client *client)
 static void settle(struct client *client)
 {
     bool writing = spool_size(&client->unsent) > 0;
+    if (input_has_ended(client))
+        traffic_end(&client->session.traffic);
     bool finished = client->needs_input && input_has_ended(client) && !writing &&
                     !replies_last(&client->session.replies);
     if ((finished && !linger(client)) || client->session.end == SESSION_DROPPED) {

@@ -110,6 +110,17 @@ void call_fail_arity(const struct call *call)
                   COMMAND_LABEL(call->command));
 }
 
+void call_fail_unfit(const struct call *call)
+{
+    if (call->command)
+        call_fail_arity(call);
+    else
+        call_fail(call,
+                  "ERR unknown command '%s': with no `redis` to pass it to, Seawall only reads and "
+                  "invalidates the keys of its caches; COMMAND DOCS lists what it answers",
+                  TEXT_SHOW(call->words[0]));
+}
+
 void call_fail_memory(const struct call *call)
 {
     call_fail(call, "OVERLOADED out of memory");

@@ -13,8 +13,9 @@ struct call {
     struct text raw;
     uint64_t hash; /* of words[1], if command_reads_one_key */
 
-    /* The command writes one reply here, or adds one pending to the session's replies. */
+    /* The command writes one reply here, or adds one pending to `replies`. */
     struct buffer *out;
+    struct replies *replies;
     bool resp3;
 };
 
@@ -23,6 +24,7 @@ enum command_flag {
     COMMAND_INVALIDATES = 1 << 1,
     COMMAND_NO_AUTH = 1 << 2,
     COMMAND_NOT_QUEUED = 1 << 3, /* runs at once inside MULTI */
+    COMMAND_HEARD = 1 << 4,      /* CLIENT REPLY does not silence it */
 };
 
 enum command_keys {
@@ -81,6 +83,7 @@ const char *command_label(const struct command *command, char label[COMMAND_LABE
 /* Replies with an error. The message begins with its code; pass users' text through TEXT_SHOW. */
 void call_fail(const struct call *call, const char *format, ...) PRINTF_LIKE(2);
 void call_fail_arity(const struct call *call);
+void call_fail_unfit(const struct call *call); /* the same, or for a command not in the table */
 void call_fail_memory(const struct call *call);
 
 /* If the reply begun at `start` has passed MAX_REPLY_SIZE, replaces it with an error. */

@@ -17,6 +17,10 @@ enum {
     FIRST_VALUE_GUESS = WINDOW_SIZE / 128,
     MAX_OPEN_READS = 2048,
 
+    MAX_OPEN_COMMANDS = 256, /* at Redis */
+    MAX_HELD_SIZE = 1 << 30, /* of Redis's replies, which a shared connection cannot leave unread */
+    SHARED_REQUEST_SIZE = 1 << 20, /* Redis may be set to close a connection for a larger one */
+
     READ_SIZE = 64 << 10,
     WRITE_SIZE = 512 << 10, /* replies are sent when they reach this, or the input ends */
 };

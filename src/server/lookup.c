@@ -241,8 +241,19 @@ static void defer(const struct call *call, const struct plan *plan, size_t start
     }
     lookup->call.words = words;
     lookup->call.raw = TEXT("");
-    replies_add(&call->client->session.replies, &lookup->pending);
+    replies_add(call->replies, &lookup->pending);
     begin_keys(lookup, true);
+}
+
+/* If some key is Redis's, the proxy starts afresh. Otherwise it leaves the output as it is. */
+static void miss(const struct call *call, const struct plan *plan, size_t start)
+{
+    size_t end = call->out->size;
+    call->out->size = start;
+    if (call->worker->proxy && proxy_take_read(call))
+        return;
+    call->out->size = end;
+    defer(call, plan, start);
 }
 
 /* ---- The hit path ---- */
@@ -253,7 +264,7 @@ void lookup_one(const struct call *call, answer_writer *write)
     struct answer answer;
     if (hit_find(worker_reader(worker), call->words[1], call->hash, worker->now_ms, &answer))
         write(call, &answer);
-    else
+    else if (!worker->proxy || !proxy_take_read(call))
         defer(call, &(struct plan){REQUEST_READ, write, .key_count = 1}, call->out->size);
 }
 
@@ -269,7 +280,7 @@ static inline void read_keys(const struct call *call, answer_writer *write, size
         struct answer answer;
         if (!hit_find(reader, keys[i], hashes[i % PREFETCHED_KEYS], call->worker->now_ms,
                       &answer)) {
-            defer(call, &plan, start);
+            miss(call, &plan, start);
             return;
         }
         gather(call, &plan, &answer);

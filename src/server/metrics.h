@@ -14,6 +14,9 @@
     X(total_net_output_bytes, COUNTER, "Bytes written to clients.")                       \
     X(acl_access_denied_auth, COUNTER, "Wrong passwords.")                                \
     X(throttled_requests, COUNTER, "Requests refused by client_rate.")                    \
+    X(passthrough_connections, GAUGE, "Open connections to Redis for clients' commands.") \
+    X(passthrough_commands, COUNTER, "Commands sent on to Redis.")                        \
+    X(passthrough_failures, COUNTER, "Of those, the ones that Redis did not answer.")     \
     X(protocol_errors, COUNTER, "Clients closed for a malformed or oversized request.")   \
     X(failed_tls_handshakes, COUNTER, "Clients closed before their TLS handshake ended.") \
     X(browser_requests, COUNTER, "Clients closed for speaking HTTP.")                     \

@@ -135,7 +135,7 @@ void command_reload(const struct call *call)
     reload->client = call->client;
     reload->pending = (struct pending){.kind = &kind, .size = sizeof *reload, .exclusive = true};
     reload->errand.answered = answered;
-    replies_add(&call->client->session.replies, &reload->pending);
+    replies_add(call->replies, &reload->pending);
     worker_expect(call->worker, &reload->errand);
     if (!crew_post(call->worker->server->reloader.crew, &reload->errand.request.link)) {
         error_set(&reload->error, "cannot start a thread: %m");

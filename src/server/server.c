@@ -21,7 +21,7 @@ static size_t plan_max_clients(const struct config *config)
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
         files.rlim_cur = files.rlim_max;
 
-    size_t reserved = 128 + 4 * (size_t)config->threads;
+    size_t reserved = 128 + 16 * (size_t)config->threads;
     for (size_t i = 0; i < config->origin_count; i++)
         reserved += 3 * (size_t)config->origins[i].connections;
     return MIN(files.rlim_cur - MIN(reserved, files.rlim_cur / 2), MAX_CLIENTS);
@@ -81,6 +81,8 @@ static void visit_metrics(void *owner, metric_visitor *visit, void *context)
 static bool start_threads(struct server *server, struct config *config, struct error *error)
 {
     if (!(server->view = view_create(config, error)))
+        return false;
+    if (config->redis.hosts.count > 0 && !redis_settings_init(&server->redis, config, error))
         return false;
     server->workers = calloc((size_t)config->threads, sizeof(struct worker *));
     server->throttle = calloc(1, sizeof *server->throttle);
@@ -142,6 +144,7 @@ void server_stop(struct server *server)
     insight_stop(server->insight);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_destroy(server->workers[i]);
+    redis_settings_free(&server->redis);
     view_destroy(server->view);
     free(server->workers);
     free(server->throttle);

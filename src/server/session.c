@@ -9,6 +9,7 @@
 void session_init(struct client *client)
 {
     list_init(&client->session.replies.queue);
+    traffic_init(&client->session.traffic);
     session_reset(client);
 }
 
@@ -26,6 +27,7 @@ void session_reset(struct client *client)
     forget_settings(session);
     session->authenticated = !client->worker->view->password.required;
     session->resp3 = false;
+    session->silence = SILENCE_NONE;
     session->database = 0;
 }
 
@@ -36,6 +38,7 @@ void session_free(struct session *session)
     blob_release(session->library_version);
     spool_free(&session->replay);
     replies_clear(&session->replies);
+    traffic_free(&session->traffic);
 }
 
 /* Moves finished replies on. Returns where the next reply goes, or NULL if there is no room. */
@@ -52,14 +55,18 @@ static inline struct buffer *make_room(struct client *client)
     struct pending *last = replies_last(&session->replies);
     if (!last)
         return output;
-    size_t held = session->replies.size + last->following.size + session->read_bytes;
+    size_t held = session->replies.size + last->following.size + session->read_bytes +
+                  session->traffic.held_bytes - session->traffic.pushes.size;
     return last->exclusive || held >= WINDOW_SIZE ? NULL : &last->following;
 }
 
 static struct call call_of(struct client *client, struct buffer *out)
 {
-    return (struct call){
-        .client = client, .worker = client->worker, .out = out, .resp3 = client->session.resp3};
+    return (struct call){.client = client,
+                         .worker = client->worker,
+                         .out = out,
+                         .replies = &client->session.replies,
+                         .resp3 = client->session.resp3};
 }
 
 /* A web page can make a browser post to this port, with commands in the body. */
@@ -81,7 +88,7 @@ static bool is_throttled(const struct call *call)
     struct session *session = &call->client->session;
     struct worker *worker = call->worker;
     struct throttle *throttle = worker->server->throttle;
-    if ((call->command && !(call->command->flags & COMMAND_READS)) ||
+    if ((call->command && !(call->command->flags & COMMAND_READS)) || session->resumed ||
         spool_size(&session->replay) > 0)
         return false;
     if (!session->identity)
@@ -105,24 +112,53 @@ static inline bool refuse(const struct call *call)
     else if (call->worker->view->config->client_rate > 0 && is_throttled(call))
         call_fail(call, "OVERLOADED this client is over its client_rate of %g/s",
                   call->worker->view->config->client_rate);
-    else if (!command)
-        command_foreign(call);
-    else if (!command_accepts(command, call->count))
-        call_fail_arity(call);
     else
         return false;
     return true;
 }
 
+/* A read tries memory first, and meets the proxy only if that misses. */
+static inline bool is_proxied(const struct call *call)
+{
+    const struct session *session = &call->client->session;
+    if (!call->worker->proxy)
+        return !call->command && proxy_take_alone(call);
+    if (call->command && call->command->flags & COMMAND_READS && !session->transaction.open &&
+        traffic_is_plain(&session->traffic) && call->worker->view->config->cache_count > 0)
+        return false;
+    return proxy_take(call);
+}
+
 static inline void dispatch(const struct call *call)
 {
     struct transaction *transaction = &call->client->session.transaction;
-    if (refuse(call))
+    if (refuse(call)) {
         transaction->aborted = transaction->open;
-    else if (transaction->open && !(call->command->flags & COMMAND_NOT_QUEUED))
+    } else if (is_proxied(call)) {
+        return;
+    } else if (!call->command || !command_accepts(call->command, call->count)) {
+        call_fail_unfit(call);
+        transaction->aborted = transaction->open;
+    } else if (transaction->open && !(call->command->flags & COMMAND_NOT_QUEUED)) {
         transaction_queue(call);
-    else
+    } else {
         call->command->run(call);
+    }
+}
+
+static void dispatch_in_silence(const struct call *call)
+{
+    struct session *session = &call->client->session;
+    if (session->silence == SILENCE_SPENT && spool_size(&session->replay) == 0)
+        session->silence = SILENCE_NONE;
+    if (session->silence == SILENCE_NONE ||
+        (call->command && call->command->flags & COMMAND_HEARD)) {
+        dispatch(call);
+        return;
+    }
+    proxy_run_silently(call, dispatch);
+    if (session->silence == SILENCE_NEXT && !session->postponed)
+        session->silence = SILENCE_SPENT;
 }
 
 /* Finds each request's command, and starts to fetch the entries that they will read. */
@@ -137,7 +173,7 @@ static void prepare(struct worker *worker, const struct command **commands, uint
         if (command_reads_one_key(commands[i], request->count))
             keys[key_count++] = request->words[1];
     }
-    if (key_count > 0)
+    if (key_count > 0 && worker->view->config->cache_count > 0)
         hit_prefetch(worker_reader(worker), keys, key_count, hashes);
 }
 
@@ -145,9 +181,9 @@ static void prepare(struct worker *worker, const struct command **commands, uint
 static size_t run_pipeline(struct client *client, struct buffer *out)
 {
     struct worker *worker = client->worker;
-    const struct session *session = &client->session;
+    struct session *session = &client->session;
     const struct command *commands[RESP_PIPELINE_REQUESTS];
-    uint64_t hashes[RESP_PIPELINE_REQUESTS];
+    uint64_t hashes[RESP_PIPELINE_REQUESTS] = {0};
     prepare(worker, commands, hashes);
 
     size_t used = 0, next_hash = 0, replay_size = session->replay.bytes.size;
@@ -164,8 +200,15 @@ static size_t run_pipeline(struct client *client, struct buffer *out)
         call.raw = request->raw;
         if (command_reads_one_key(call.command, call.count))
             call.hash = hashes[next_hash++];
-        tally_add(&worker->tally, METRIC_total_commands_processed, replay_size == 0);
-        dispatch(&call);
+        tally_add(&worker->tally, METRIC_total_commands_processed,
+                  replay_size == 0 && !session->resumed);
+        if (session->silence == SILENCE_NONE)
+            dispatch(&call);
+        else
+            dispatch_in_silence(&call);
+        session->resumed = session->postponed;
+        if (session->postponed)
+            return used - request->raw.size;
         if (session->end != SESSION_OPEN || session->replay.bytes.size != replay_size ||
             session->authenticated != authenticated)
             break;
@@ -195,8 +238,12 @@ static enum session_need run_input(struct client *client, struct text *input)
 {
     struct session *session = &client->session;
     struct worker *worker = client->worker;
-    for (struct buffer *out; (out = make_room(client));) {
+    session->postponed = false;
+    traffic_resume(&session->traffic);
+    for (struct buffer *out; !session->postponed && (out = make_room(client));) {
         bool replaying = spool_size(&session->replay) > 0;
+        if (session->traffic.pushes.size > 0 && !replaying)
+            traffic_take_pushes(&session->traffic, out);
         struct text source = replaying ? spool_text(&session->replay) : *input;
         if (source.size == 0 || session->end != SESSION_OPEN)
             return SESSION_NEEDS_INPUT;

@@ -6,16 +6,34 @@
 
 #include "base/blob.h"
 #include "resp/request.h"
+#include "server/proxy/proxy.h"
 #include "server/replies.h"
 #include "server/spool.h"
 
 struct client;
+
+/* The part of a transaction that goes to Redis. */
+struct block {
+    struct buffer requests, marks;
+    size_t count;
+    int slot;
+    bool mixed, own, patient, selects;
+};
 
 struct transaction {
     bool open;
     bool aborted; /* a command was refused, so EXEC will be */
     size_t count;
     struct buffer requests;
+    struct block block;
+};
+
+/* CLIENT REPLY */
+enum silence {
+    SILENCE_NONE,
+    SILENCE_ALL,
+    SILENCE_NEXT,
+    SILENCE_SPENT, /* it still holds for what that command, if it was EXEC, replays */
 };
 
 enum session_end {
@@ -27,6 +45,9 @@ enum session_end {
 struct session {
     bool authenticated, resp3;
     enum session_end end;
+    enum silence silence;
+    bool postponed; /* the next request could not run yet, and is tried again at the next turn */
+    bool resumed;   /* this is such a try */
     int64_t database;
     struct blob *name, *library_name, *library_version;
     uint64_t identity; /* for the throttle; 0 until it is needed, and when the name changes */
@@ -36,6 +57,7 @@ struct session {
     struct spool replay; /* what EXEC has yet to run; it goes before any other input */
     struct replies replies;
     size_t read_bytes; /* what open reads hold or are expected to */
+    struct traffic traffic;
 };
 
 enum session_need {

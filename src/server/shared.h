@@ -3,6 +3,7 @@
 #pragma once
 
 #include "insight/insight.h"
+#include "redis/settings.h"
 #include "server/command.h"
 #include "server/metrics.h"
 #include "server/reload.h"
@@ -15,6 +16,7 @@ struct server {
     struct insight *insight;
     const struct config *config; /* the first: for what only a restart can change */
     struct log log;
+    struct redis_settings redis; /* no seeds without Redis */
     struct command_index commands;
     struct reloader reloader;
     struct throttle *throttle;

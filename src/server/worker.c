@@ -196,6 +196,9 @@ static bool equip(struct worker *worker)
     worker->arrivals = mailbox_create(worker->base, take_arrivals, worker);
     worker->answers = mailbox_create(worker->base, take_answers, worker);
     worker->stop_timer = evtimer_new(worker->base, on_stop_timer, worker);
+    const struct redis_settings *redis = &worker->server->redis;
+    if (redis->seed_count > 0 && !(worker->proxy = proxy_create(worker, redis)))
+        return false;
     return worker->reader && worker->arrivals && worker->answers && worker->stop_timer;
 }
 
@@ -235,6 +238,7 @@ void worker_destroy(struct worker *worker)
 {
     if (worker->reader)
         engine_reader_close(worker->server->engine, worker->reader);
+    proxy_destroy(worker->proxy);
     mailbox_destroy(worker->arrivals);
     mailbox_destroy(worker->answers);
     if (worker->stop_timer)

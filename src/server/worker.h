@@ -35,6 +35,7 @@ struct worker {
     bool stopping;
     struct tally tally;
 
+    struct proxy *proxy; /* NULL without Redis */
     struct hit_reader *reader;
     bool reading;   /* between hit_begin and hit_end */
     int64_t now_ms; /* not behind the arrival of any request that is being run */

@@ -16,8 +16,6 @@ extern const struct command read_commands[], invalidation_commands[], transactio
 void command_info(const struct call *call);
 void command_report(const struct call *call);
 
-/* Answers a command that is not in the table. */
-void command_foreign(const struct call *call);
-
 void transaction_queue(const struct call *call);
+void transaction_replay(const struct call *call); /* begins the reply to EXEC */
 void transaction_discard(struct transaction *transaction);

@@ -66,7 +66,8 @@ static void write_greeting(struct buffer *out, const struct client *client)
     resp_write_string(out, "server");
     resp_write_string(out, "redis");
     resp_write_string(out, "version");
-    resp_write_string(out, REDIS_VERSION);
+    const char *version = proxy_redis_version(client->worker->proxy);
+    resp_write_string(out, version ? version : REDIS_VERSION);
     resp_write_string(out, "proto");
     resp_write_integer(out, client->session.resp3 ? 3 : 2);
     resp_write_string(out, "id");
@@ -204,6 +205,23 @@ static void describe_client(const struct call *call)
     buffer_free(&line);
 }
 
+static void set_silence(const struct call *call)
+{
+    enum silence *silence = &call->client->session.silence;
+    if (spool_size(&call->client->session.replay) > 0) {
+        call_fail(call, "ERR Command not allowed inside a transaction");
+    } else if (text_is(call->words[2], "ON")) {
+        *silence = SILENCE_NONE;
+        say_ok(call);
+    } else if (text_is(call->words[2], "OFF")) {
+        *silence = SILENCE_ALL;
+    } else if (text_is(call->words[2], "SKIP")) {
+        *silence = *silence == SILENCE_ALL ? SILENCE_ALL : SILENCE_NEXT;
+    } else if (*silence == SILENCE_NONE) {
+        call_fail(call, "ERR syntax error");
+    }
+}
+
 static const struct command client_commands[] = {
     {"CLIENT ID", get_id, 2, 0, KEYS_NONE, "", .summary = "The connection's number."},
     {"CLIENT GETNAME", get_name, 2, 0, KEYS_NONE, "", .summary = "The connection's name, or nil."},
@@ -212,6 +230,8 @@ static const struct command client_commands[] = {
      .summary = "Records the client library's `LIB-NAME` or `LIB-VER`."},
     {"CLIENT INFO", describe_client, 2, 0, KEYS_NONE, "",
      .summary = "One line about the connection."},
+    {"CLIENT REPLY", set_silence, 3, COMMAND_HEARD, KEYS_NONE, "ON|OFF|SKIP",
+     .summary = "Turns replies on or off, or skips the next."},
     {0},
 };
 
@@ -224,9 +244,10 @@ const struct command connection_commands[] = {
     {"PING", ping, -1, 0, KEYS_NONE, "[message]", .summary = "`PONG`, or the message."},
     {"ECHO", echo, 2, 0, KEYS_NONE, "message", .summary = "The message."},
     {"SELECT", select_database, 2, 0, KEYS_NONE, "index",
-     .summary = "Chooses a database index from 0 to 15. Caches are the same in all of them."},
+     .summary = "Chooses a database index among Redis's, or from 0 to 15. Caches are the same in "
+                "all of them."},
     {"CLIENT", call_fail_arity, 1, 0, KEYS_NONE, "", .subcommands = client_commands},
-    {"RESET", reset, 1, COMMAND_NO_AUTH | COMMAND_NOT_QUEUED, KEYS_NONE, "",
+    {"RESET", reset, 1, COMMAND_HEARD | COMMAND_NO_AUTH | COMMAND_NOT_QUEUED, KEYS_NONE, "",
      .summary = "Puts the connection back as it was when it opened."},
     {"QUIT", quit, -1, COMMAND_NO_AUTH | COMMAND_NOT_QUEUED, KEYS_NONE, "",
      .summary = "Closes the connection once the earlier replies are sent."},

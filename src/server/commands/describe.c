@@ -199,6 +199,14 @@ static void get_settings(const struct call *call)
     }
 }
 
+static void get_role(const struct call *call)
+{
+    resp_write_array(call->out, 3);
+    resp_write_string(call->out, "master");
+    resp_write_integer(call->out, 0);
+    resp_write_array(call->out, 0);
+}
+
 static const struct command command_commands[] = {
     {"COMMAND COUNT", count_commands, 2, 0, KEYS_NONE, "",
      .summary = "How many commands there are."},
@@ -219,6 +227,7 @@ const struct command server_commands[] = {
     {"INFO", command_info, -1, 0, KEYS_NONE, "[section ...]",
      .summary = "Redis's usual fields, and in the section `seawall` the figures of the node, each "
                 "cache and each origin."},
+    {"ROLE", get_role, 1, 0, KEYS_NONE, "", .summary = "Always a primary with no replicas."},
     {"SW.RELOAD", command_reload, 1, 0, KEYS_NONE, "",
      .summary = "Applies the configuration file again, all or nothing, as SIGHUP does."},
     {"SW.REPORT", command_report, -2, 0, KEYS_NONE, "name [argument ...]",

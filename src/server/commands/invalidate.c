@@ -27,5 +27,9 @@ const struct command invalidation_commands[] = {
      .summary = "The same as `DEL`."},
     {"SW.CLEAR", clear, 2, COMMAND_INVALIDATES, KEYS_NONE, "cache",
      .summary = "Invalidates every key of the cache with that name, in constant time."},
+    {"FLUSHDB", proxy_clear_caches, -1, COMMAND_INVALIDATES, KEYS_NONE, "[ASYNC|SYNC]",
+     .summary = "Goes to Redis, if there is one, and then clears every cache."},
+    {"FLUSHALL", proxy_clear_caches, -1, COMMAND_INVALIDATES, KEYS_NONE, "[ASYNC|SYNC]",
+     .summary = "The same as `FLUSHDB`."},
     {0},
 };

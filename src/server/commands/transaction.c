@@ -10,6 +10,8 @@
 void transaction_discard(struct transaction *transaction)
 {
     buffer_free(&transaction->requests);
+    buffer_free(&transaction->block.requests);
+    buffer_free(&transaction->block.marks);
     *transaction = (struct transaction){0};
 }
 
@@ -42,18 +44,23 @@ static void begin(const struct call *call)
     transaction->open = true;
 }
 
-static void execute(const struct call *call)
+void transaction_replay(const struct call *call)
 {
     struct session *session = &call->client->session;
-    struct transaction *transaction = &session->transaction;
+    resp_write_array(call->out, session->transaction.count);
+    session->replay = (struct spool){.bytes = session->transaction.requests};
+    session->transaction.requests = (struct buffer){0};
+}
+
+static void execute(const struct call *call)
+{
+    struct transaction *transaction = &call->client->session.transaction;
     if (!transaction->open) {
         call_fail(call, "ERR EXEC without MULTI");
     } else if (transaction->aborted) {
         call_fail(call, "EXECABORT Transaction discarded because of previous errors.");
     } else {
-        resp_write_array(call->out, transaction->count);
-        session->replay = (struct spool){.bytes = transaction->requests};
-        transaction->requests = (struct buffer){0};
+        transaction_replay(call);
     }
     transaction_discard(transaction);
 }
@@ -72,7 +79,8 @@ const struct command transaction_commands[] = {
     {"MULTI", begin, 1, COMMAND_NOT_QUEUED, KEYS_NONE, "",
      .summary = "Queues the commands that follow."},
     {"EXEC", execute, 1, COMMAND_NOT_QUEUED, KEYS_NONE, "",
-     .summary = "Runs the queued commands in order. Their reads are not one snapshot."},
+     .summary =
+         "Runs the queued commands: Redis's as one transaction, then those on caches' keys."},
     {"DISCARD", discard, 1, COMMAND_NOT_QUEUED, KEYS_NONE, "",
      .summary = "Drops the queued commands."},
     {0},

@@ -1,0 +1,84 @@
+/*
+ * What tools ask about the server. Redis answers if it can do so promptly; else Seawall does, so
+ * that clients can connect and read the caches while Redis is away.
+ */
+#include "server/proxy/order.h"
+
+#include "server/client.h"
+#include "server/commands/commands.h"
+#include "server/proxy/figures.h"
+#include "server/proxy/relay.h"
+#include "server/view.h"
+#include "server/worker.h"
+
+enum {
+    PATIENCE_MS = 1000
+};
+
+/* Returns whether Redis is to be asked. If that is not known yet, the call is postponed. */
+static bool may_ask(const struct order *order)
+{
+    if (proxy_is_settled(order->proxy))
+        return proxy_reaches(order->proxy, ANY_SLOT);
+    proxy_await(order->call);
+    return false;
+}
+
+static bool finish_info(struct job *job, struct buffer *out)
+{
+    struct text own = buffer_text(&job->local);
+    struct reply text = reply_next(&own);
+    struct buffer theirs = {0}, merged = {0};
+    for (size_t i = 0; i < job_count(job); i++) {
+        struct text reply = job_reply(job, i);
+        struct reply info = reply_next(&reply);
+        if (info.type == '$')
+            buffer_append(&theirs, (struct text){(const char *)&info.text, sizeof info.text});
+    }
+    figures_merge(text.text, (const void *)theirs.data, theirs.size / sizeof(struct text), &merged);
+    if (text.type == '-' || theirs.failed || merged.failed)
+        call_fail_memory(&job->call);
+    else
+        resp_write_verbatim(out, job->call.resp3, buffer_text(&merged));
+    buffer_free(&theirs);
+    buffer_free(&merged);
+    return true;
+}
+
+bool face_info(const struct order *order)
+{
+    const struct call *call = order->call;
+    if ((call->count == 2 && text_is(call->words[1], "seawall")) || !may_ask(order))
+        return call->client->session.postponed;
+    /* The figures are to show what the client has done so far. */
+    if (order->traffic->open_commands > 0) {
+        call->client->session.postponed = true;
+        return true;
+    }
+    struct job *job = job_begin(call, finish_info);
+    if (!job)
+        return true;
+    struct way way = {shard_next_slot(order->proxy, ANY_SLOT), .unordered = true};
+    do
+        if (proxy_reaches(order->proxy, way.slot))
+            job_send(job, &way, relay_encode(call, call->words, call->count), 1);
+    while ((way.slot = shard_next_slot(order->proxy, way.slot)) != ANY_SLOT);
+    job_hurry(job, PATIENCE_MS);
+    struct call inner = job_enter(job, call);
+    inner.resp3 = false;
+    command_info(&inner);
+    return true;
+}
+
+bool face_describe(const struct order *order)
+{
+    const struct call *call = order->call;
+    bool is_own = call->count > 2 && !text_is(call->words[0], "CONFIG");
+    for (size_t i = 2; is_own && i < call->count; i++)
+        is_own = call->words[i].size > 3 && strncasecmp(call->words[i].data, "SW.", 3) == 0;
+    if (is_own || !may_ask(order))
+        return call->client->session.postponed;
+    struct order question = *order;
+    question.way.patient = false;
+    return order_forward(&question);
+}
