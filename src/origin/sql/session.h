@@ -25,7 +25,7 @@ struct sql_session {
     const struct sql_driver *driver;
     const struct url *url;
     int64_t timeout_ms;
-    void *link; /* the driver's connection, or NULL */
+    void *link;        /* the driver's connection, or NULL */
     uint64_t connects; /* tells one connection from the next */
     struct watch watch;
     struct buffer scratch; /* for the driver's values */
