@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Callable
 
-from . import defences, fleet, hit_ratio, hits, library, overhead
+from . import defences, feed, fleet, hit_ratio, hits, library, overhead
 from .harness import ROOT, BenchError, Options, Table, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], Table]] = {
@@ -15,6 +15,8 @@ BENCHMARKS: dict[str, Callable[[Options], Table]] = {
     "hits": hits.run,
     "fleet_hits": fleet.run_hits,
     "fleet_delays": fleet.run_delays,
+    "feed_delays": feed.run_delays,
+    "feed_bulk": feed.run_bulk,
     "library": library.run,
     "overhead": overhead.run,
     "hit_ratio": hit_ratio.run,
