@@ -19,6 +19,7 @@ NODES = 3
 # For each database, the module of tests/e2e/support that runs it, its server and its database.
 DATABASES = {
     "PostgreSQL": ("feeds", "LogicalServer", "FedPostgres"),
+    "MariaDB": ("binlogs", "BinlogServer", "FedMysql"),
 }
 NODE = """
 listen: 127.0.0.1:{port}

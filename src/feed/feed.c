@@ -136,6 +136,8 @@ static void stop(struct feed *feed)
         feed->pump.kind->interrupt(feed->pump.reader);
     pthread_cond_signal(&feed->changed);
     pthread_mutex_unlock(&feed->lock);
+    if (feed->watchdog)
+        watchdog_interrupt(feed->watchdog);
     pthread_join(feed->thread, NULL);
 }
 

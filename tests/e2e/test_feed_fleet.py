@@ -26,6 +26,8 @@ def test_a_frozen_leader_is_replaced_and_steps_down_when_it_wakes(fed_postgres, 
         assert new.client.get("product:1") == b"new"
     assert fleet.heard("product:1") == ["new"]
     assert fleet.leader() is new
+    slots = "SELECT temporary, active FROM pg_replication_slots"
+    wait_until(lambda: fed_postgres.execute(slots) == [(False, True)], "the permanent slot alone")
 
 
 def test_without_its_feed_no_tier_outlasts_max_unconfirmed(fed_postgres, follow, start_proxy):

@@ -95,6 +95,7 @@ static uint64_t lsn_of(const struct wal_reader *reader, struct text position)
 static void report_commit(struct wal_reader *reader, uint64_t lsn)
 {
     const struct reader_sink *sink = &reader->options->sink;
+    reader->owes_commit = false;
     reader->reported_lsn = MAX(reader->reported_lsn, lsn);
     wire_put(reader->position.data + LSN_AT, reader->reported_lsn, 8);
     sink->commit(sink->context, buffer_text(&reader->position));
@@ -114,6 +115,7 @@ static void compare_tables(struct wal_reader *reader, struct text position)
         if (position.size > 0 && !memmem(position.data, position.size, entry, sizeof entry)) {
             options->sink.table(options->sink.context, i, "its definition or storage has changed");
             reader->decoder.version++;
+            reader->owes_commit = true;
         }
         memcpy(reader->position.data + at, entry, sizeof entry);
     }
@@ -190,7 +192,7 @@ static int take_messages(struct wal_reader *reader, struct error *error)
 static bool has_passed_mark(void *context)
 {
     const struct wal_reader *reader = context;
-    return reader->reported_lsn >= reader->mark_lsn && !reader->decoder.in_transaction;
+    return reader->reported_lsn >= reader->mark_lsn && !reader->owes_commit;
 }
 
 /* The server sends only what is flushed, and leaves what no commit needs unflushed for long. */
@@ -236,6 +238,8 @@ static bool mark(void *context, struct error *error)
         return FAIL(error, "the database that loads use does not have the feed's slot");
     if (!reader->is_temporary && !state->bounds_slots)
         return FAIL(error, "max_slot_wal_keep_size no longer bounds the slot");
+    if (state->has_idle_slot)
+        return FAIL(error, "it is going back to the permanent slot, which has become free");
     reader->mark_lsn = state->inserted_lsn;
     reader->mark_ms = clock_now_ms() + state->flush_ms;
 

@@ -26,6 +26,7 @@ struct postgres_state {
     bool has_slot, is_slot_lost;
     int slot_user; /* a process id, or 0 */
     uint64_t slot_lsn;
+    bool has_idle_slot; /* it is a temporary one, and nobody uses the fleet's permanent one */
 };
 
 struct wal_reader {
@@ -41,6 +42,7 @@ struct wal_reader {
     bool is_temporary;
     struct buffer position;
     uint64_t reported_lsn;
+    bool owes_commit; /* for a table that it reported in the middle of a transaction */
     int64_t heard_ms, pinged_ms;
     size_t messages; /* of the open transaction */
 
@@ -72,4 +74,4 @@ bool postgres_ping(struct wal_reader *reader, struct error *error);
 
 /* ---- check.c ---- */
 
-void postgres_check(void *reader, const struct reader_findings *findings);
+void postgres_check(void *context, const struct reader_findings *findings);

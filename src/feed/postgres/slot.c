@@ -27,8 +27,10 @@ static const char state_query[] =
     "  (extract(epoch FROM current_setting('wal_writer_delay')::interval) * 1000)::int,"
     "  current_setting('max_slot_wal_keep_size') <> '-1',"
     "  current_setting('synchronous_standby_names') <> '', slot_name,"
-    "  wal_status = 'lost' OR database <> current_database(), active_pid, confirmed_flush_lsn "
-    "FROM (SELECT) one LEFT JOIN pg_catalog.pg_replication_slots ON slot_name = $1";
+    "  wal_status = 'lost' OR database <> current_database(), active_pid, confirmed_flush_lsn,"
+    "  EXISTS (SELECT FROM pg_replication_slots s"
+    "    WHERE NOT s.active AND starts_with($1::text, s.slot_name || '_')) "
+    "FROM (SELECT) one LEFT JOIN pg_catalog.pg_replication_slots ON slot_name = $1::text";
 
 static bool take_state(void *context, const char *const *row)
 {
@@ -46,6 +48,7 @@ static bool take_state(void *context, const char *const *row)
         .is_slot_lost = *row[9] == 't',
         .slot_user = (int)strtol(row[10], NULL, 10),
         .slot_lsn = postgres_parse_lsn(row[11]),
+        .has_idle_slot = *row[12] == 't',
     };
     return true;
 }
@@ -53,7 +56,7 @@ static bool take_state(void *context, const char *const *row)
 bool postgres_read_state(struct wal_reader *reader, struct error *error)
 {
     struct postgres_state *state = &reader->state;
-    struct postgres_query query = {state_query, reader->slot, 12, take_state, state};
+    struct postgres_query query = {state_query, reader->slot, 13, take_state, state};
     if (!postgres_query(reader->session, &query, error))
         return false;
     if (!reader->next_lsn || !xid_precedes(state->oldest_xid, reader->next_xid)) {
