@@ -137,5 +137,5 @@ def run(options: Options) -> Table:
         fleet = Fleet(options, stack)
         rows = flood_rows(fleet)
         for name, wave in (("Seawall", wave_of_seawall), ("cache-aside", wave_of_cache_aside)):
-            rows.append([f"Peak queries a second as 100,000 keys expire: {name}", f"{wave(fleet):,}"])
+            rows.append([f"Peak queries a second as the keys expire: {name}", f"{wave(fleet):,}"])
     return Table("With default settings", ["Figure", "Value"], rows)
