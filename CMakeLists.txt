@@ -68,6 +68,14 @@ endfunction()
 
 add_layers(seawall_layers base config store core resp net redis origin feed engine insight server cli)
 
+# The assembler reads the dashboard's files, which link-time optimization would put off.
+find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+file(GLOB web_files web/*)
+set_source_files_properties(src/server/http/assets.c PROPERTIES
+  COMPILE_DEFINITIONS "WEB_FOLDER=\"${PROJECT_SOURCE_DIR}/web\";CHART_JS=\"${CHART_JS}\""
+  COMPILE_OPTIONS -fno-lto
+  OBJECT_DEPENDS "${web_files};${CHART_JS}")
+
 add_executable(seawall_program src/cli/main.c)
 set_target_properties(seawall_program PROPERTIES OUTPUT_NAME seawall)
 target_link_libraries(seawall_program PRIVATE seawall_layers)

@@ -39,6 +39,7 @@ bool change_is_allowed(const struct config *running, const struct config *next, 
     } fixed[] = {
         {"listen", same_addresses(running->listen, next->listen)},
         {"http", same_addresses(running->http, next->http)},
+        {"probes", same_addresses(running->probes, next->probes)},
         {"memory", running->memory_bytes == next->memory_bytes},
         {"threads", running->threads == next->threads},
         {"redis", same_url(&running->redis, &next->redis)},

@@ -222,6 +222,8 @@ struct config {
     const char *file; /* for messages */
     struct addresses listen;
     struct addresses http; /* none when it is off */
+    bool has_own_http;     /* it is not the default */
+    struct addresses probes;
     const char *password;
     struct tls_files tls; /* no certificate: no TLS */
     int64_t memory_bytes;

@@ -187,6 +187,7 @@ bool top_finish(struct loader *loader, const struct node *map, void *target)
         int64_t cores = usable_cores();
         config->threads = MIN(cores, MAX_DEFAULT_THREADS);
     }
+    config->has_own_http = node_find(map, "http") != NULL;
     config->has_own_state_dir = config->state_dir != NULL;
     if (!config->state_dir && !loader_has(loader, config->state_dir = default_state_dir(loader)))
         return false;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "net/tls.h"
+#include "server/http/http.h"
 #include "server/shared.h"
 #include "server/worker.h"
 
@@ -183,7 +184,8 @@ static void run(struct client *client, struct text *input)
     for (int writes = 0; writes < WRITES_IN_A_TURN; writes++) {
         if (spool_size(&client->unsent) > 0 || client->session.end == SESSION_DROPPED)
             return;
-        enum session_need need = session_run(client, input);
+        enum session_need need = client->protocol == PROTOCOL_REDIS ? session_run(client, input)
+                                                                    : http_run(client, input);
         client->needs_input = need == SESSION_NEEDS_INPUT;
         send_output(client);
         if (need != SESSION_NEEDS_WRITE)
@@ -253,13 +255,16 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 
 /* ---- Beginning and end ---- */
 
-struct client *client_create(struct worker *worker, int fd, uint64_t id)
+struct client *client_create(struct worker *worker, enum protocol protocol, int fd, uint64_t id)
 {
     struct client *client = malloc(sizeof *client);
     if (!client)
         return NULL;
-    *client = (struct client){
-        .worker = worker, .id = id, .connected_ms = clock_now_ms(), .channel = {.fd = fd}};
+    *client = (struct client){.protocol = protocol,
+                              .worker = worker,
+                              .id = id,
+                              .connected_ms = clock_now_ms(),
+                              .channel = {.fd = fd}};
     list_init(&client->schedule_link);
     return client;
 }
@@ -276,7 +281,7 @@ static bool start_tls(struct client *client)
 {
     const struct tls *tls = client->worker->view->tls;
     int domain = 0;
-    if (!tls)
+    if (!tls || client->protocol == PROTOCOL_PROBES)
         return true;
     getsockopt(client->channel.fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
     return domain == AF_UNIX ||
@@ -288,6 +293,7 @@ void client_start(struct client *client)
     struct worker *worker = client->worker;
     int fd = client->channel.fd;
     session_init(client);
+    client->session.authenticated &= client->protocol == PROTOCOL_REDIS;
     tally_add(&worker->tally, METRIC_connected_clients, 1);
     client->readable = event_new(worker->base, fd, EV_READ | EV_PERSIST, on_socket, client);
     client->writable = event_new(worker->base, fd, EV_WRITE | EV_PERSIST, on_socket, client);

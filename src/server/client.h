@@ -6,7 +6,15 @@
 
 struct worker;
 
+enum protocol {
+    PROTOCOL_REDIS,
+    PROTOCOL_HTTP,
+    PROTOCOL_PROBES, /* HTTP, but only health and metrics, for anyone, and never with TLS */
+    PROTOCOL_COUNT
+};
+
 struct client {
+    enum protocol protocol;
     struct worker *worker;
     uint64_t id;
     int64_t connected_ms;
@@ -26,7 +34,7 @@ struct client {
 };
 
 /* For the listener's thread. Without memory, the socket stays the caller's. */
-struct client *client_create(struct worker *worker, int fd, uint64_t id);
+struct client *client_create(struct worker *worker, enum protocol protocol, int fd, uint64_t id);
 void client_refuse(int fd, struct text reply);
 
 /* Each of these may free the client. */

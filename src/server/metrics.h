@@ -9,6 +9,7 @@
     X(total_connections_received, COUNTER, "Connections accepted.")                       \
     X(rejected_connections, COUNTER, "Connections refused at the limit on clients.")      \
     X(total_commands_processed, COUNTER, "Commands received.")                            \
+    X(http_requests, COUNTER, "HTTP requests received.")                                  \
     X(total_error_replies, COUNTER, "Replies that were errors.")                          \
     X(total_net_input_bytes, COUNTER, "Bytes read from clients.")                         \
     X(total_net_output_bytes, COUNTER, "Bytes written to clients.")                       \

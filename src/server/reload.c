@@ -3,15 +3,13 @@
 #include "engine/crew.h"
 #include "server/client.h"
 #include "server/shared.h"
-#include "server/worker.h"
+#include "server/task.h"
 
 #include <stdlib.h>
 
 struct reload {
-    struct errand errand;
-    struct pending pending;
-    struct client *client; /* NULL once it has gone */
-    bool is_answered, ok;
+    struct task task;
+    bool ok;
     struct error error;
 };
 
@@ -40,11 +38,6 @@ static bool apply_file(struct server *server, struct error *error)
     return true;
 }
 
-static void tell(struct reload *reload)
-{
-    reload->errand.request.done(&reload->errand.request);
-}
-
 /* Whoever has asked is told before the old configuration's queries have come back. */
 static void reload_for(struct server *server, struct reload *asker)
 {
@@ -58,7 +51,7 @@ static void reload_for(struct server *server, struct reload *asker)
     if (asker) {
         if (!(asker->ok = ok))
             asker->error = error;
-        tell(asker);
+        task_finish(&asker->task);
     }
     if (ok)
         engine_retire(server->engine);
@@ -73,7 +66,7 @@ void server_reload(struct server *server)
 static void run_job(void *context, void **own, struct list *job)
 {
     (void)own;
-    reload_for(context, CONTAINER_OF(job, struct reload, errand.request.link));
+    reload_for(context, CONTAINER_OF(job, struct reload, task.errand.request.link));
 }
 
 bool reloader_init(struct server *server, const char *file)
@@ -95,50 +88,33 @@ void reloader_close(struct reloader *reloader)
 
 /* ---- The command ---- */
 
-static void answered(struct errand *errand)
+static void write_reply(struct task *task, struct buffer *out)
 {
-    struct reload *reload = CONTAINER_OF(errand, struct reload, errand);
-    reload->is_answered = true;
-    if (reload->client)
-        worker_schedule(errand->worker, reload->client);
-    else
-        free(reload);
-}
-
-static bool write_reply(struct pending *pending, struct buffer *out)
-{
-    struct reload *reload = CONTAINER_OF(pending, struct reload, pending);
-    if (reload->is_answered && reload->ok)
+    struct reload *reload = CONTAINER_OF(task, struct reload, task);
+    if (reload->ok)
         resp_write_status(out, "OK");
-    else if (reload->is_answered)
-        call_fail(&(struct call){.out = out, .worker = reload->errand.worker},
+    else
+        call_fail(&(struct call){.out = out, .worker = task->errand.worker},
                   "ERR nothing was reloaded: %s", reload->error.message);
-    return reload->is_answered;
 }
 
-static void release(struct pending *pending)
+static void destroy(struct task *task)
 {
-    struct reload *reload = CONTAINER_OF(pending, struct reload, pending);
-    reload->client = NULL;
-    if (reload->is_answered)
-        free(reload);
+    free(CONTAINER_OF(task, struct reload, task));
 }
 
 void command_reload(const struct call *call)
 {
-    static const struct pending_kind kind = {write_reply, release};
     struct reload *reload = calloc(1, sizeof *reload);
     if (!reload) {
         call_fail_memory(call);
         return;
     }
-    reload->client = call->client;
-    reload->pending = (struct pending){.kind = &kind, .size = sizeof *reload, .exclusive = true};
-    reload->errand.answered = answered;
-    replies_add(call->replies, &reload->pending);
-    worker_expect(call->worker, &reload->errand);
-    if (!crew_post(call->worker->server->reloader.crew, &reload->errand.request.link)) {
+    reload->task = (struct task){.write = write_reply, .destroy = destroy};
+    task_begin(&reload->task, call->client, call->replies);
+    worker_expect(call->worker, &reload->task.errand);
+    if (!crew_post(call->worker->server->reloader.crew, &reload->task.errand.request.link)) {
         error_set(&reload->error, "cannot start a thread: %m");
-        tell(reload);
+        task_finish(&reload->task);
     }
 }

@@ -27,9 +27,15 @@ static size_t plan_max_clients(const struct config *config)
     return MIN(files.rlim_cur - MIN(reserved, files.rlim_cur / 2), MAX_CLIENTS);
 }
 
-static void on_accept(void *context, int fd)
+static void refuse(enum protocol protocol, int fd, struct text redis_reply)
 {
-    struct server *server = context;
+    client_refuse(fd, protocol == PROTOCOL_REDIS
+                          ? redis_reply
+                          : TEXT("HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n\r\n"));
+}
+
+static void admit(struct server *server, enum protocol protocol, int fd)
+{
     struct worker *idlest = server->workers[0];
     size_t total = 0;
     for (size_t i = 0; i < server->worker_count; i++) {
@@ -44,15 +50,46 @@ static void on_accept(void *context, int fd)
             log_write(&server->log, LOG_LEVEL_WARNING,
                       "refusing clients beyond %zu; the limit on open files sets this number",
                       server->max_clients);
-        client_refuse(fd, TEXT("-ERR max number of clients reached\r\n"));
+        refuse(protocol, fd, TEXT("-ERR max number of clients reached\r\n"));
         return;
     }
     uint64_t id = tally_add(&server->tally, METRIC_total_connections_received, 1);
-    struct client *client = client_create(idlest, fd, id);
+    struct client *client = client_create(idlest, protocol, fd, id);
     if (client)
         worker_adopt(idlest, client);
     else
-        client_refuse(fd, TEXT("-OVERLOADED out of memory\r\n"));
+        refuse(protocol, fd, TEXT("-OVERLOADED out of memory\r\n"));
+}
+
+static void on_accept(void *context, int fd)
+{
+    struct door *door = context;
+    pthread_mutex_lock(&door->server->door_lock);
+    admit(door->server, door->protocol, fd);
+    pthread_mutex_unlock(&door->server->door_lock);
+}
+
+static bool open_door(struct server *server, enum protocol protocol, struct addresses addresses,
+                      struct error *error)
+{
+    struct door *door = &server->doors[protocol];
+    *door = (struct door){server, protocol, NULL};
+    struct listener_options options = {addresses, on_accept, door, server->log};
+    return addresses.count == 0 || (door->listener = listener_start(&options, error));
+}
+
+static bool open_doors(struct server *server, struct error *error)
+{
+    const struct config *config = server->config;
+    if (!open_door(server, PROTOCOL_HTTP, config->http, error)) {
+        if (config->has_own_http)
+            return false;
+        /* As a rule another node on this machine has the default, and that is no reason to stop. */
+        log_write(&server->log, LOG_LEVEL_WARNING, "going on without the HTTP interface: %s",
+                  error->message);
+    }
+    return open_door(server, PROTOCOL_PROBES, config->probes, error) &&
+           open_door(server, PROTOCOL_REDIS, config->listen, error);
 }
 
 static bool make_run_id(struct server *server)
@@ -104,11 +141,7 @@ static bool start_threads(struct server *server, struct config *config, struct e
         if (!server->workers[server->worker_count])
             return false;
     }
-    if (!insight_start(server->insight, error))
-        return false;
-    struct listener_options options = {config->listen, on_accept, server, server->log};
-    server->listener = listener_start(&options, error);
-    return server->listener != NULL;
+    return insight_start(server->insight, error) && open_doors(server, error);
 }
 
 struct server *server_start(const struct server_options *options, struct error *error)
@@ -121,6 +154,7 @@ struct server *server_start(const struct server_options *options, struct error *
     *server = (struct server){.engine = options->engine,
                               .config = options->config,
                               .log = options->log,
+                              .door_lock = PTHREAD_MUTEX_INITIALIZER,
                               .started_ms = clock_now_ms(),
                               .max_clients = plan_max_clients(options->config)};
     command_index_init(&server->commands);
@@ -133,7 +167,8 @@ struct server *server_start(const struct server_options *options, struct error *
 
 void server_stop(struct server *server)
 {
-    listener_stop(server->listener);
+    for (size_t i = 0; i < PROTOCOL_COUNT; i++)
+        listener_stop(server->doors[i].listener);
     reloader_close(&server->reloader);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_stop(server->workers[i]);

@@ -41,8 +41,7 @@ void session_free(struct session *session)
     traffic_free(&session->traffic);
 }
 
-/* Moves finished replies on. Returns where the next reply goes, or NULL if there is no room. */
-static inline struct buffer *make_room(struct client *client)
+ALWAYS_INLINE struct buffer *session_make_room(struct client *client)
 {
     struct session *session = &client->session;
     struct buffer *output = &client->worker->output;
@@ -82,23 +81,29 @@ static bool drop_if_browser(const struct call *call)
     return true;
 }
 
-/* An invalidation is never refused, since its row has changed already. */
-static bool is_throttled(const struct call *call)
+bool session_is_throttled(struct client *client)
 {
-    struct session *session = &call->client->session;
-    struct worker *worker = call->worker;
+    struct session *session = &client->session;
+    struct worker *worker = client->worker;
     struct throttle *throttle = worker->server->throttle;
-    if ((call->command && !(call->command->flags & COMMAND_READS)) || session->resumed ||
-        spool_size(&session->replay) > 0)
+    double rate = worker->view->config->client_rate;
+    if (rate == 0)
         return false;
     if (!session->identity)
         session->identity =
-            throttle_identify(throttle, blob_text(session->name), call->client->channel.fd);
-    if (throttle_take(throttle, session->identity, worker->view->config->client_rate,
-                      worker->now_ms))
+            throttle_identify(throttle, blob_text(session->name), client->channel.fd);
+    if (throttle_take(throttle, session->identity, rate, worker->now_ms))
         return false;
     tally_add(&worker->tally, METRIC_throttled_requests, 1);
     return true;
+}
+
+/* An invalidation is never refused, since its row has changed already. */
+static bool is_throttled(const struct call *call)
+{
+    const struct session *session = &call->client->session;
+    return (!call->command || call->command->flags & COMMAND_READS) && !session->resumed &&
+           spool_size(&session->replay) == 0 && session_is_throttled(call->client);
 }
 
 /* Answers a call that may not run, and returns whether it did. */
@@ -212,7 +217,7 @@ static size_t run_pipeline(struct client *client, struct buffer *out)
         if (session->end != SESSION_OPEN || session->replay.bytes.size != replay_size ||
             session->authenticated != authenticated)
             break;
-        out = make_room(client);
+        out = session_make_room(client);
     }
     return used;
 }
@@ -240,7 +245,7 @@ static enum session_need run_input(struct client *client, struct text *input)
     struct worker *worker = client->worker;
     session->postponed = false;
     traffic_resume(&session->traffic);
-    for (struct buffer *out; !session->postponed && (out = make_room(client));) {
+    for (struct buffer *out; !session->postponed && (out = session_make_room(client));) {
         bool replaying = spool_size(&session->replay) > 0;
         if (session->traffic.pushes.size > 0 && !replaying)
             traffic_take_pushes(&session->traffic, out);

@@ -44,6 +44,7 @@ enum session_end {
 
 struct session {
     bool authenticated, resp3;
+    bool wants_head; /* over HTTP: the last request was a HEAD */
     enum session_end end;
     enum silence silence;
     bool postponed; /* the next request could not run yet, and is tried again at the next turn */
@@ -71,6 +72,12 @@ void session_free(struct session *session);
 
 /* Puts everything that commands can set back as it was at the start. */
 void session_reset(struct client *client);
+
+/* Moves finished replies on. Returns where the next reply goes, or NULL if there is no room. */
+struct buffer *session_make_room(struct client *client);
+
+/* Counts a request against `client_rate`, and returns whether it is one too many. */
+bool session_is_throttled(struct client *client);
 
 /* Runs requests from the front of `input`, which it moves on. Replies go to the worker's output. */
 enum session_need session_run(struct client *client, struct text *input);

@@ -4,12 +4,20 @@
 
 #include "insight/insight.h"
 #include "redis/settings.h"
+#include "server/client.h"
 #include "server/command.h"
 #include "server/metrics.h"
 #include "server/reload.h"
 #include "server/server.h"
 #include "server/throttle.h"
 #include "server/view.h"
+
+/* Where the clients of one protocol come in. */
+struct door {
+    struct server *server;
+    enum protocol protocol;
+    struct listener *listener;
+};
 
 struct server {
     struct engine *engine;
@@ -28,6 +36,7 @@ struct server {
 
     struct worker **workers;
     size_t worker_count;
-    struct listener *listener;
-    struct tally tally; /* the listener's */
+    struct door doors[PROTOCOL_COUNT];
+    pthread_mutex_t door_lock; /* their threads take turns with the tally */
+    struct tally tally;
 };

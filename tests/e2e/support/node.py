@@ -1,6 +1,7 @@
 """A Seawall daemon under test."""
 
 import os
+import re
 import subprocess
 import textwrap
 from pathlib import Path
@@ -28,6 +29,7 @@ class Node(Process):
         folder.mkdir()
         self.folder = folder
         self.port = free_port()
+        self.http_port = free_port()
         self.password = password
         self.killed = False
         self.config_path = folder / "seawall.yaml"
@@ -37,6 +39,8 @@ class Node(Process):
 
     def write_config(self, config):
         head = f"listen: 127.0.0.1:{self.port}\nstate_dir: {self.folder / 'state'}\n"
+        if not re.search(r"^\s*http:", config, re.MULTILINE):
+            head += f"http: 127.0.0.1:{self.http_port}\n"
         if self.password:
             head += f"password: {self.password}\n"
         self.config_path.write_text(head + textwrap.dedent(config))
