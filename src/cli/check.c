@@ -1,13 +1,27 @@
 /* `seawall check`: validates the file, has each part inspect its own, and prints the findings. */
 #include "cli/cli.h"
 #include "feed/inspect.h"
+#include "net/tls.h"
 #include "origin/inspect.h"
 #include "origin/json.h"
 #include "redis/inspect.h"
 
+static void inspect_tls(const struct config *config, bool offline, const struct log *findings)
+{
+    (void)offline;
+    struct error error;
+    if (!config->tls.certificate)
+        return;
+    struct tls *tls = tls_create_server(&config->tls, &error);
+    log_write(findings, tls ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, "%s",
+              tls ? "the TLS certificate and its key can be used" : error.message);
+    tls_destroy(tls);
+}
+
 /* Each logs an error for what will not work, a warning for what may not, and what is well. */
 static void (*const inspectors[])(const struct config *config, bool offline,
                                   const struct log *findings) = {
+    inspect_tls,
     redis_inspect,
     origin_inspect,
     feed_inspect,

@@ -142,9 +142,28 @@ static bool take_fingerprint(struct loader *loader, struct cache_config *cache)
     return taken;
 }
 
+static bool check_pattern(struct loader *loader, const struct node *map,
+                          const struct cache_config *cache, const struct cache_config *others,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (&others[i] != cache && same_pattern(&others[i], cache))
+            return REFUSE(loader, node_line(map, "key"),
+                          "cache '%s' has the same key pattern as '%s' on line %d", cache->name,
+                          others[i].name, others[i].line);
+    return true;
+}
+
 bool cache_finish(struct loader *loader, const struct node *map, void *target)
 {
     struct cache_config *cache = target;
+    const struct config *config = loader->config;
+    if (!aside_check_options(loader, map, cache) ||
+        !check_pattern(loader, map, cache, config->caches, config->cache_count) ||
+        !check_pattern(loader, map, cache, config->asides, config->aside_count))
+        return false;
+    if (cache->mode == MODE_ASIDE)
+        return true;
     if (!cache->origin && !loader->has_loader)
         return REFUSE(loader, map->line, "cache '%s' needs the option 'origin'", cache->name);
     if (!cache->origin && !(cache->origin = top_loader_origin(loader)))
@@ -152,11 +171,6 @@ bool cache_finish(struct loader *loader, const struct node *map, void *target)
     if (!check_source(loader, map, cache))
         return false;
 
-    for (const struct cache_config *earlier = loader->config->caches; earlier < cache; earlier++)
-        if (same_pattern(earlier, cache))
-            return REFUSE(loader, node_line(map, "key"),
-                          "cache '%s' has the same key pattern as '%s' on line %d", cache->name,
-                          earlier->name, earlier->line);
     if (cache->refresh.age_ms != TIME_NEVER && cache->refresh.age_ms >= cache->ttl_ms)
         return REFUSE(loader, node_line(map, "refresh"), "refresh must be shorter than ttl");
     if (cache->consistency == CONSISTENCY_STRICT && (cache->stale_if_error_ms || cache->fallback)) {

@@ -116,3 +116,18 @@ bool change_keeps_feed(const struct config *running, const struct origin_config 
     }
     return false;
 }
+
+bool change_keeps_copies(const struct config *running, const struct config *next)
+{
+    bool keeps = running->aside_count == next->aside_count &&
+                 running->cache_count == next->cache_count &&
+                 same_strings(running->passthrough, next->passthrough);
+    for (size_t i = 0; keeps && i < next->cache_count; i++)
+        keeps = same_string(running->caches[i].key, next->caches[i].key);
+    for (size_t i = 0; keeps && i < next->aside_count; i++) {
+        const struct cache_config *a = &running->asides[i], *b = &next->asides[i];
+        keeps = same_string(a->key, b->key) && a->ttl_ms <= b->ttl_ms &&
+                a->max_unconfirmed_ms <= b->max_unconfirmed_ms && (a->wait_ms || !b->wait_ms);
+    }
+    return keeps;
+}

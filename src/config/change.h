@@ -13,3 +13,6 @@ bool change_keeps_cache(const struct cache_config *running, const struct cache_c
 /* Whether the next has the feed of this running origin, just as it is. */
 bool change_keeps_feed(const struct config *running, const struct origin_config *origin,
                        const struct config *next);
+
+/* Whether the memory copies of aside caches are all still right. */
+bool change_keeps_copies(const struct config *running, const struct config *next);

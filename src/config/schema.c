@@ -110,6 +110,15 @@ static const struct option_row origin_rows[] = {
 static const struct option_row cache_rows[] = {
     {"key", &pattern_key_type, WHOLE, .required = true,
      .help = "The keys that it answers, such as `product:{id}` or `stock:{shop}:{sku}`."},
+    {"mode", &option_choice, CACHE(mode), .fallback = "read-through",
+     .choices = CHOICES("read-through", "aside"),
+     .help = "`aside`: the application keeps its own `GET`, load and `SET`, and the values stay in Redis. "
+             "It takes only `key`, `ttl`, `jitter`, `wait`, `double_delete`, `deadline`, `max_unconfirmed`, "
+             "`max_value` and `sensitive`."},
+    {"wait", &option_duration, CACHE(wait_ms), .fallback = "0s", .min = "0s", .max = "20s",
+     .help = "For `aside`: after one reader has been told nil, the others are held up to this long for its `SET`."},
+    {"double_delete", &option_duration, CACHE(double_delete_ms), .fallback = "0s", .min = "0s", .max = "1h",
+     .help = "For `aside`: a deleted key is deleted again after this long."},
     {"origin", &cache_origin_type, CACHE(origin), .shown_fallback = "required",
      .help = "One of `origins`. A program with a loader may leave it out."},
     {"table", &option_text, CACHE(table),
@@ -136,7 +145,8 @@ static const struct option_row cache_rows[] = {
     {"jitter", &option_share, CACHE(jitter), .fallback = "10%", .min = "0%", .max = "100%",
      .unlimited = "off",
      .help = "Shortens each entry's life by a random part of `ttl`, up to this much, so that keys "
-             "loaded together do not expire together."},
+             "loaded together do not expire together. For `aside` it shortens the expiry times that "
+             "clients give, and is off unless set."},
     {"refresh", &cache_refresh_type, CACHE(refresh), .fallback = "80%", .unlimited = "off",
      .help = "A read past this age, or this share of the entry's life, is answered at once and "
              "starts one background reload."},

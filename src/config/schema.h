@@ -37,6 +37,9 @@ uint64_t http_hash_headers(struct strings headers);
 extern const struct option_type cache_origin_type, cache_refresh_type;
 bool cache_finish(struct loader *loader, const struct node *map, void *target);
 
+/* aside.c */
+bool aside_check_options(struct loader *loader, const struct node *map, struct cache_config *cache);
+
 /* filter.c */
 bool filter_finish(struct loader *loader, const struct node *map, struct cache_config *cache);
 

@@ -58,9 +58,17 @@ static bool add_origin(struct loader *loader, const struct node *entry)
 
 static bool add_cache(struct loader *loader, const struct node *entry)
 {
-    struct cache_config *cache = &loader->config->caches[loader->config->cache_count++];
-    cache->line = entry->line;
-    return read_named(loader, &schema_cache, entry, &cache->name, cache);
+    struct config *config = loader->config;
+    struct cache_config *cache = &config->caches[config->cache_count++];
+    *cache = (struct cache_config){.line = entry->line};
+    if (!read_named(loader, &schema_cache, entry, &cache->name, cache))
+        return false;
+    if (cache->mode == MODE_ASIDE) {
+        cache->aside_index = (uint16_t)config->aside_count;
+        config->asides[config->aside_count++] = *cache;
+        config->cache_count--;
+    }
+    return true;
 }
 
 static bool read_origins(struct loader *loader, const struct option_row *row,
@@ -79,10 +87,13 @@ static bool read_caches(struct loader *loader, const struct option_row *row, con
 {
     struct config *config = field;
     config->caches = allocate_named(loader, row, map, sizeof *config->caches);
-    NODE_EACH(entry, map)
-    if (!config->caches || !add_cache(loader, entry))
+    if (!config->caches ||
+        !(config->asides = allocate_named(loader, row, map, sizeof *config->asides)))
         return false;
-    return config->caches;
+    NODE_EACH(entry, map)
+    if (!add_cache(loader, entry))
+        return false;
+    return true;
 }
 
 const struct origin_config *top_loader_origin(struct loader *loader)
@@ -195,6 +206,8 @@ bool top_finish(struct loader *loader, const struct node *map, void *target)
         return false;
     for (size_t i = 0; i < config->cache_count; i++)
         config->caches[i].passthrough = config->passthrough;
+    for (size_t i = 0; i < config->aside_count; i++)
+        config->asides[i].passthrough = config->passthrough;
     return check_addresses(loader, map);
 }
 

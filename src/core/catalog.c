@@ -122,6 +122,19 @@ static void settle_in(struct cache *cache, struct cache *const *running)
     }
 }
 
+/* So may a new aside cache. */
+static void settle_aside(const struct cache_config *aside, const struct catalog *old)
+{
+    for (size_t i = 0; i < old->config->aside_count; i++) {
+        if (strcmp(old->config->asides[i].key, aside->key) == 0)
+            return;
+    }
+    for (struct cache *const *running = old->caches; *running; running++) {
+        if (may_overlap(aside, (*running)->config))
+            disown_keys(*running);
+    }
+}
+
 static void retire(struct cache *cache)
 {
     struct core *core = cache->core;
@@ -167,6 +180,8 @@ static void switch_to(struct core *core, struct catalog *catalog)
         if (old)
             settle_in(cache, old->caches);
     }
+    for (size_t i = 0; old && i < config->aside_count; i++)
+        settle_aside(&config->asides[i], old);
     atomic_store(&core->memory.catalog, catalog);
     for (size_t i = 0; old && old->caches[i]; i++) {
         if (old->caches[i]->config == &old->config->caches[i])

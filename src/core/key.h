@@ -28,6 +28,9 @@ bool key_matches_any(struct strings globs, struct text key);
 const struct cache_config *key_route(const struct key_router *router, struct text key,
                                      struct key_params *params);
 
+/* The same for aside caches. The two kinds compete, so at most one of these finds a key's. */
+const struct cache_config *key_route_aside(const struct key_router *router, struct text key);
+
 /* Whether a key fits a cache's literal text. Each value but the last is as short as it can be. */
 bool key_split(const struct cache_config *cache, struct text key, struct key_params *params);
 

@@ -18,7 +18,10 @@ struct gate *memory_gate(const struct cache *cache)
 static int64_t discard_ms(void *context, const void *bytes)
 {
     const struct stamp *stamp = bytes;
-    const struct gate *gate = &((struct memory *)context)->gates[stamp->slot];
+    const struct memory *memory = context;
+    if (stamp->is_copy)
+        return stamp->epoch == memory->copies.epoch ? (int64_t)stamp->expires_ms : 0;
+    const struct gate *gate = &memory->gates[stamp->slot];
     if (!stamp_is_current(stamp, gate))
         return 0;
     bool has_grace = !stamp->absent && !stamp->provisional;
@@ -32,7 +35,7 @@ static void maintain(struct timer *timer)
     timer_set(&core->timers, timer, MAX(next_ms, core->now_ms + 1));
 }
 
-static void maintain_soon(struct core *core)
+void memory_maintain_soon(struct core *core)
 {
     timer_advance(&core->timers, &core->memory.maintenance, core->now_ms + MAINTENANCE_DELAY_MS);
 }
@@ -43,6 +46,7 @@ bool memory_init(struct core *core, size_t budget_bytes)
     memory->maintenance.fire = maintain;
     atomic_init(&memory->confirmed_ms, core->in_fleet ? 0 : TIME_NEVER);
     atomic_init(&memory->all_fed_ms, TIME_NEVER);
+    atomic_init(&memory->copies.epoch, ++memory->last_epoch);
     list_init(&memory->readers);
     memory->store = store_create(&(struct store_options){
         .budget_bytes = budget_bytes,
@@ -140,17 +144,12 @@ const struct store_entry *memory_find(const struct cache *cache, const struct na
     return entry && stamp_is_current(store_stamp(entry), memory_gate(cache)) ? entry : NULL;
 }
 
-static uint64_t group_of(uint64_t folded_hash)
-{
-    return folded_hash | 1;
-}
-
 void memory_put(struct cache *cache, const struct name *name, struct stamp stamp, struct text value)
 {
     struct core *core = cache->core;
     if (cache_is_strict(cache))
         return;
-    maintain_soon(core);
+    memory_maintain_soon(core);
     if (discard_ms(&core->memory, &stamp) <= core->now_ms) {
         store_remove(core->memory.store, name->key, name->hash);
         return;
@@ -159,7 +158,7 @@ void memory_put(struct cache *cache, const struct name *name, struct stamp stamp
         .key = name->key,
         .value = value,
         .hash = name->hash,
-        .group = name_has_two_forms(name) ? group_of(name->folded_hash) : 0,
+        .group = name_has_two_forms(name) ? memory_group_of(name->folded_hash) : 0,
         .stamp = &stamp,
         .rank = memory_is_empty(cache, stamp.absent, value) ? STORE_MINOR : STORE_NORMAL,
     };
@@ -171,8 +170,8 @@ void memory_put(struct cache *cache, const struct name *name, struct stamp stamp
 void memory_remove(struct core *core, struct text folded, uint64_t hash)
 {
     store_remove(core->memory.store, folded, hash);
-    store_remove_group(core->memory.store, group_of(hash));
-    maintain_soon(core);
+    store_remove_group(core->memory.store, memory_group_of(hash));
+    memory_maintain_soon(core);
 }
 
 void memory_clear(struct cache *cache)
@@ -180,7 +179,7 @@ void memory_clear(struct cache *cache)
     struct core *core = cache->core;
     atomic_store(&memory_gate(cache)->epoch, ++core->memory.last_epoch);
     store_reconsider(core->memory.store);
-    maintain_soon(core);
+    memory_maintain_soon(core);
 }
 
 bool memory_is_empty(const struct cache *cache, bool absent, struct text value)

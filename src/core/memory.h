@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/timer.h"
 #include "config/config.h"
+#include "core/copy.h"
 #include "core/stamp.h"
 
 struct cache;
@@ -31,6 +32,7 @@ struct memory {
     _Atomic(const struct catalog *) catalog;
     struct gate gates[CONFIG_MAX_CACHES];
     struct heat heat;
+    struct copies copies;
 
     _Alignas(64) uint32_t last_epoch;
     struct list readers;
@@ -85,6 +87,14 @@ static inline struct name name_copy(const struct name *name, char *bytes)
 
 bool memory_init(struct core *core, size_t budget_bytes);
 void memory_free(struct core *core);
+
+/* Call it after a write to the store. */
+void memory_maintain_soon(struct core *core);
+
+static inline uint64_t memory_group_of(uint64_t folded_hash)
+{
+    return folded_hash | 1;
+}
 
 /* Gives a cache its gate, with no entries behind it. */
 void memory_open_gate(struct cache *cache);

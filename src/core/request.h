@@ -12,6 +12,7 @@ enum answer_status {
     ANSWER_INVALID_KEY,
     ANSWER_OVERLOADED,
     ANSWER_UNAVAILABLE,
+    ANSWER_REFUSED, /* by Redis, for an aside cache; the value is its error, code and all */
 };
 
 enum answer_source {

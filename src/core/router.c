@@ -76,20 +76,24 @@ static void add_cache(struct key_router *router, const struct cache_config *cach
     router->branches[at].entry = number;
 }
 
+static const struct cache_config *nth_cache(const struct config *config, size_t n)
+{
+    return n < config->cache_count ? &config->caches[n] : &config->asides[n - config->cache_count];
+}
+
 struct key_router *key_router_create(const struct config *config)
 {
-    size_t most_branches = 1;
-    for (size_t i = 0; i < config->cache_count; i++)
-        most_branches += literal_size(&config->caches[i]) + 1;
-    struct key_router *router =
-        calloc(1, sizeof *router + (config->cache_count + 1) * sizeof(struct candidate));
+    size_t most_branches = 1, count = config->cache_count + config->aside_count;
+    for (size_t i = 0; i < count; i++)
+        most_branches += literal_size(nth_cache(config, i)) + 1;
+    struct key_router *router = calloc(1, sizeof *router + (count + 1) * sizeof(struct candidate));
     if (!router || !(router->branches = calloc(most_branches, sizeof *router->branches))) {
         free(router);
         return NULL;
     }
     router->branch_count = 1;
-    for (uint32_t i = 0; i < config->cache_count; i++)
-        add_cache(router, &config->caches[i], i + 1);
+    for (uint32_t i = 0; i < count; i++)
+        add_cache(router, nth_cache(config, i), i + 1);
     return router;
 }
 
@@ -126,14 +130,26 @@ bool key_matches_any(struct strings globs, struct text key)
     return false;
 }
 
-const struct cache_config *key_route(const struct key_router *router, struct text key,
-                                     struct key_params *params)
+static const struct cache_config *route(const struct key_router *router, struct text key,
+                                        enum cache_mode mode, struct key_params *params)
 {
     const struct candidate *best =
         improve(router, router->branches[0].entry, key, router->candidates);
     uint32_t at = 0;
     for (size_t i = 0; i < key.size && (at = find_child(router, at, key.data[i])); i++)
         best = improve(router, router->branches[at].entry, key, best);
-    bool fits = best->cache && key_split(best->cache, key, params);
+    bool fits = best->cache && best->cache->mode == mode && key_split(best->cache, key, params);
     return fits && !key_matches_any(best->cache->passthrough, key) ? best->cache : NULL;
+}
+
+const struct cache_config *key_route(const struct key_router *router, struct text key,
+                                     struct key_params *params)
+{
+    return route(router, key, MODE_READ_THROUGH, params);
+}
+
+const struct cache_config *key_route_aside(const struct key_router *router, struct text key)
+{
+    struct key_params params;
+    return route(router, key, MODE_ASIDE, &params);
 }

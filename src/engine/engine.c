@@ -112,6 +112,15 @@ void engine_flush(struct engine *engine)
     run_and_unlock(engine);
 }
 
+void engine_tell_copies(struct engine *engine, const struct copy_event *events, size_t count)
+{
+    pthread_mutex_lock(&engine->lock);
+    int64_t now_ms = clock_now_ms();
+    for (size_t i = 0; i < count; i++)
+        core_copy_event(engine->core, &events[i], now_ms);
+    run_and_unlock(engine);
+}
+
 static void ops_done(void *context, struct list *ops)
 {
     struct engine *engine = context;

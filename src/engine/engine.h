@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/metric.h"
 #include "config/config.h"
-#include "core/hit.h"
+#include "core/copy.h"
 #include "origin/origin.h"
 
 struct engine;
@@ -44,6 +44,9 @@ void engine_reader_close(struct engine *engine, struct hit_reader *reader);
  */
 void engine_submit(struct engine *engine, struct list *requests);
 void engine_flush(struct engine *engine);
+
+/* When it returns, reads on this node no longer see the copies that these forget. */
+void engine_tell_copies(struct engine *engine, const struct copy_event *events, size_t count);
 
 /* Visits the node, each cache and each origin, under the engine's lock. */
 void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context);

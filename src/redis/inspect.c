@@ -5,11 +5,12 @@
 #include "redis/command.h"
 #include "redis/keyspace.h"
 #include "redis/slot.h"
-#include "redis/topology.h"
+#include "redis/tracker.h"
 
 #include <event2/event.h>
 
 struct inspection {
+    const struct config *config;
     const struct log *findings;
     struct redis_settings settings;
     struct keyspace keyspace;
@@ -87,6 +88,34 @@ static void question(struct inspection *inspection, const struct peer *peer)
         event_base_loop(inspection->base, EVLOOP_ONCE);
 }
 
+static void ignore_keys(void *context, const struct text *keys, size_t count)
+{
+    (void)context, (void)keys, (void)count;
+}
+
+static void ignore_moment(void *context, int64_t moment_ms)
+{
+    (void)context, (void)moment_ms;
+}
+
+/* The tracker itself warns of a server that refuses. */
+static void inspect_tracking(struct inspection *inspection)
+{
+    struct tracker *tracker = tracker_create(
+        inspection->base, &inspection->settings, inspection->topology, inspection->findings,
+        &(struct tracker_news){ignore_keys, ignore_change, ignore_moment, NULL});
+    if (!tracker) {
+        log_write(inspection->findings, LOG_LEVEL_ERROR, "out of memory");
+        return;
+    }
+    tracker_configure(tracker, inspection->config);
+    while (!tracker_is_settled(tracker))
+        event_base_loop(inspection->base, EVLOOP_ONCE);
+    if (tracker_hears(tracker))
+        log_write(inspection->findings, LOG_LEVEL_INFO, "Redis tracks the keys of aside caches");
+    tracker_destroy(tracker);
+}
+
 /* Peers come and go while the loop runs, so each is found anew by its number. */
 static const struct peer *find_primary(const struct topology *topology, unsigned number)
 {
@@ -119,13 +148,15 @@ static void inspect_servers(struct inspection *inspection)
     for (unsigned number = 0; (peer = find_primary(topology, number)); number++)
         if (peer->state != PEER_DOWN && peer->established)
             question(inspection, peer);
+    if (inspection->config->aside_count > 0)
+        inspect_tracking(inspection);
 }
 
 void redis_inspect(const struct config *config, bool offline, const struct log *findings)
 {
     if (config->redis.hosts.count == 0)
         return;
-    struct inspection inspection = {.findings = findings};
+    struct inspection inspection = {.config = config, .findings = findings};
     struct log log = {note_trouble, &inspection};
     struct error error;
     if (!redis_settings_init(&inspection.settings, config, &error) ||

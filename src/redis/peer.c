@@ -121,6 +121,12 @@ unsigned peer_write_login(struct buffer *out, struct credentials as, int64_t dat
     return (unsigned)(as.user || as.password) + (database != 0);
 }
 
+static void on_push(void *context, struct text push)
+{
+    struct peer *peer = context;
+    peer->role->hear(peer, push);
+}
+
 static void greet(struct peer *peer)
 {
     const struct redis_settings *settings = peer->group->settings;
@@ -131,6 +137,8 @@ static void greet(struct peer *peer)
     REDIS_WRITE(out, "PING"); /* refused while the server loads its data or runs a long script */
     REDIS_WRITE(out, "CLIENT", "SETNAME", "seawall");
     peer->greeting.replies = 2 + count;
+    if (peer->role->hear)
+        pipeline_listen(peer->pipeline, on_push);
     pipeline_send(peer->pipeline, &peer->greeting);
 }
 

@@ -19,6 +19,8 @@ struct peer_role {
     unsigned (*ask)(const struct peer *peer, struct buffer *out);
     /* Takes the probe's replies. Failing takes the peer down. */
     bool (*learn)(struct peer *peer, struct text replies, struct error *error);
+    /* Takes a push, if the probe asks for them. */
+    void (*hear)(struct peer *peer, struct text push);
 };
 
 /* What the peers of one owner share. */

@@ -21,6 +21,7 @@ struct pipeline {
     struct endpoint endpoint;
     pipeline_mourner *failed;
     pipeline_reader *tap;
+    void (*hear)(void *context, struct text push);
     void *context;
 
     struct dial *dial;
@@ -101,16 +102,21 @@ static void deliver(struct pipeline *pipeline)
     }
     while (rest.size > 0 && !pipeline->broken) {
         struct exchange *exchange = oldest(pipeline);
-        if (exchange && pipeline->scanner.missing == 0)
-            pipeline->scanner = (struct reply_scanner){.missing = exchange->replies};
+        bool is_push = pipeline->hear && rest.data[0] == '>';
+        if ((is_push || exchange) && pipeline->scanner.missing == 0)
+            pipeline->scanner = (struct reply_scanner){.missing = is_push ? 1 : exchange->replies};
         enum reply_progress progress =
-            exchange ? reply_scan(&pipeline->scanner, rest) : REPLY_INVALID;
+            is_push || exchange ? reply_scan(&pipeline->scanner, rest) : REPLY_INVALID;
         if (progress == REPLY_INVALID)
             pipeline_abort(pipeline, "it does not answer in the Redis protocol");
         if (progress != REPLY_WHOLE)
             break;
         struct text replies = {rest.data, pipeline->scanner.size};
         rest = (struct text){rest.data + replies.size, rest.size - replies.size};
+        if (is_push) {
+            pipeline->hear(pipeline->context, replies);
+            continue;
+        }
         list_remove(&exchange->link);
         exchange->answer(exchange, replies);
     }
@@ -276,6 +282,11 @@ struct pipeline *pipeline_open(struct event_base *base, const struct redis_setti
         return pipeline;
     pipeline_close(pipeline);
     return NULL;
+}
+
+void pipeline_listen(struct pipeline *pipeline, void (*hear)(void *context, struct text push))
+{
+    pipeline->hear = hear;
 }
 
 void pipeline_close(struct pipeline *pipeline)

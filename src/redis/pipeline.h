@@ -35,6 +35,9 @@ struct pipeline *pipeline_open(struct event_base *base, const struct redis_setti
                                const struct endpoint *endpoint, pipeline_mourner *failed,
                                void *context);
 
+/* RESP3 pushes that come between exchanges go to `hear`, with the context of the pipeline. */
+void pipeline_listen(struct pipeline *pipeline, void (*hear)(void *context, struct text push));
+
 /* Answers what is outstanding with NULL. Accepts NULL. */
 void pipeline_close(struct pipeline *pipeline);
 

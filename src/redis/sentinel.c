@@ -35,7 +35,8 @@ static bool learn_sentinel(struct peer *peer, struct text replies, struct error 
     return true;
 }
 
-const struct peer_role sentinel_role = {"Sentinel", true, ask_sentinel, learn_sentinel};
+const struct peer_role sentinel_role = {"Sentinel", true, .ask = ask_sentinel,
+                                        .learn = learn_sentinel};
 
 void sentinel_review(struct topology *topology)
 {

@@ -25,6 +25,7 @@ enum command_flag {
     COMMAND_NO_AUTH = 1 << 2,
     COMMAND_NOT_QUEUED = 1 << 3, /* runs at once inside MULTI */
     COMMAND_HEARD = 1 << 4,      /* CLIENT REPLY does not silence it */
+    COMMAND_COPIES = 1 << 5,     /* a read that an aside cache's copy can answer */
 };
 
 enum command_keys {

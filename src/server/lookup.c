@@ -22,6 +22,7 @@ struct plan {
     answer_writer *write; /* NULL to count */
     size_t key_count;
     size_t gathered, found;
+    bool copies; /* the keys are of aside caches */
 };
 
 struct part {
@@ -48,6 +49,14 @@ static inline void gather(const struct call *call, struct plan *plan, const stru
     if (plan->write)
         plan->write(call, answer);
     plan->found += answer->status == ANSWER_OK;
+}
+
+static ALWAYS_INLINE bool find(const struct call *call, bool copies, struct text key, uint64_t hash,
+                               struct answer *answer)
+{
+    struct worker *worker = call->worker;
+    return copies ? aside_find(call, key, hash, answer)
+                  : hit_find(worker_reader(worker), key, hash, worker->now_ms, answer);
 }
 
 /* ---- Beginning keys ---- */
@@ -93,7 +102,7 @@ static bool answer_from_memory(struct part *part)
     struct request *request = &part->errand.request;
     struct hit_reader *reader = worker_reader(worker);
     uint64_t hash = hit_hash(reader, request->key);
-    if (!hit_find(reader, request->key, hash, worker->now_ms, &request->answer))
+    if (!find(&part->lookup->call, part->lookup->plan.copies, request->key, hash, &request->answer))
         return false;
     request->storage = blob_copy(part->lookup->plan.write ? request->answer.value : TEXT(""));
     request->answer.value = blob_text(request->storage);
@@ -108,7 +117,10 @@ static void ask_engine(struct part *part)
     struct worker *worker = part->lookup->call.worker;
     struct request *request = &part->errand.request;
     size_t expected = 0;
-    if (request->kind == REQUEST_READ) {
+    bool copies = part->lookup->plan.copies;
+    if (copies) {
+        part->guess = &worker->aside_guess;
+    } else if (request->kind == REQUEST_READ) {
         struct key_params params;
         const struct cache_config *cache = key_route(worker->view->router, request->key, &params);
         if (!cache) {
@@ -116,12 +128,16 @@ static void ask_engine(struct part *part)
             return;
         }
         part->guess = &worker->guesses[cache - worker->view->config->caches];
-        expected = MAX(part->guess->recent, part->guess->caution);
     }
+    if (part->guess)
+        expected = MAX(part->guess->recent, part->guess->caution);
     set_charge(part, MAX(expected, LEAST_CHARGE));
     part->open = true;
     part->lookup->open++;
-    worker_send(worker, &part->errand);
+    if (copies)
+        aside_fetch(&part->lookup->call, &part->errand);
+    else
+        worker_send(worker, &part->errand);
 }
 
 /* `missed` says that memory has just been searched for the next key. */
@@ -148,7 +164,9 @@ static void begin_keys(struct lookup *lookup, bool missed)
 static void write_failure(const struct call *call, const struct request *request)
 {
     const struct answer *answer = &request->answer;
-    if (answer->status != ANSWER_NO_CACHE)
+    if (answer->status == ANSWER_REFUSED)
+        call_fail(call, "%.*s", (int)answer->value.size, answer->value.data);
+    else if (answer->status != ANSWER_NO_CACHE)
         call_fail(call, "%s %.*s", answer_error_name(answer->status), (int)answer->value.size,
                   answer->value.data);
     else if (request->kind == REQUEST_CLEAR)
@@ -160,7 +178,11 @@ static void write_failure(const struct call *call, const struct request *request
 static void gather_part(struct lookup *lookup, struct part *part)
 {
     const struct call *call = &lookup->call;
-    const struct request *request = &part->errand.request;
+    struct request *request = &part->errand.request;
+    /* MGET takes a key of another type for a missing one. */
+    if (request->answer.status == ANSWER_REFUSED && call->command->keys == KEYS_ALL &&
+        text_is_between(request->answer.value, TEXT("WRONGTYPE"), TEXT("")))
+        request->answer.status = ANSWER_ABSENT;
     enum answer_status status = request->answer.status;
     if (!lookup->failed && (status == ANSWER_OK || status == ANSWER_ABSENT)) {
         gather(call, &lookup->plan, &request->answer);
@@ -250,22 +272,32 @@ static void miss(const struct call *call, const struct plan *plan, size_t start)
 {
     size_t end = call->out->size;
     call->out->size = start;
-    if (call->worker->proxy && proxy_take_read(call))
+    enum aside_verdict verdict = plan->copies ? aside_judge_read(call) : ASIDE_NOT_MINE;
+    if (verdict == ASIDE_POSTPONED ||
+        (verdict == ASIDE_NOT_MINE && call->worker->proxy && proxy_take_read(call)))
         return;
     call->out->size = end;
-    defer(call, plan, start);
+    struct plan rest = *plan;
+    rest.copies = verdict == ASIDE_READS;
+    defer(call, &rest, start);
+}
+
+static inline bool may_read_copies(const struct call *call)
+{
+    return call->worker->view->config->aside_count > 0 && call->command->flags & COMMAND_COPIES;
 }
 
 /* ---- The hit path ---- */
 
 void lookup_one(const struct call *call, answer_writer *write)
 {
-    struct worker *worker = call->worker;
     struct answer answer;
-    if (hit_find(worker_reader(worker), call->words[1], call->hash, worker->now_ms, &answer))
+    if (find(call, false, call->words[1], call->hash, &answer) ||
+        (may_read_copies(call) && find(call, true, call->words[1], call->hash, &answer)))
         write(call, &answer);
-    else if (!worker->proxy || !proxy_take_read(call))
-        defer(call, &(struct plan){REQUEST_READ, write, .key_count = 1}, call->out->size);
+    else
+        miss(call, &(struct plan){REQUEST_READ, write, 1, .copies = may_read_copies(call)},
+             call->out->size);
 }
 
 static inline void read_keys(const struct call *call, answer_writer *write, size_t start)
@@ -278,8 +310,12 @@ static inline void read_keys(const struct call *call, answer_writer *write, size
         if (i % PREFETCHED_KEYS == 0)
             hit_prefetch(reader, keys + i, MIN(plan.key_count - i, PREFETCHED_KEYS), hashes);
         struct answer answer;
-        if (!hit_find(reader, keys[i], hashes[i % PREFETCHED_KEYS], call->worker->now_ms,
-                      &answer)) {
+        uint64_t hash = hashes[i % PREFETCHED_KEYS];
+        bool is_found = find(call, plan.copies, keys[i], hash, &answer);
+        /* The first key says which kind they are; a mixture goes to the proxy. */
+        if (!is_found && i == 0 && (plan.copies = may_read_copies(call)))
+            is_found = find(call, true, keys[i], hash, &answer);
+        if (!is_found) {
             miss(call, &plan, start);
             return;
         }

@@ -1,6 +1,8 @@
 #include "server/reload.h"
 
+#include "config/change.h"
 #include "engine/crew.h"
+#include "server/aside/service.h"
 #include "server/client.h"
 #include "server/shared.h"
 #include "server/task.h"
@@ -25,11 +27,14 @@ static bool apply_file(struct server *server, struct error *error)
         return false;
 
     struct view *view = view_create(config, error);
-    if (!view || !engine_reload(server->engine, config, error)) {
+    if (!view || !change_is_allowed(server->view->config, config, error) ||
+        !aside_service_prepare(server, view, error) ||
+        !engine_reload(server->engine, config, error)) {
         view_destroy(view);
         config_free(config);
         return false;
     }
+    aside_service_change_view(server->aside, view);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_change_view(server->workers[i], view);
     insight_reload(server->insight, config);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "engine/crew.h"
 #include "net/listener.h"
+#include "server/aside/service.h"
 #include "server/client.h"
 #include "server/limits.h"
 #include "server/worker.h"
@@ -107,7 +108,7 @@ static void visit_metrics(void *owner, metric_visitor *visit, void *context)
     const struct server *server = owner;
     uint64_t values[SERVER_METRIC_COUNT];
     for (size_t metric = 0; metric < SERVER_METRIC_COUNT; metric++) {
-        values[metric] = server->tally.values[metric];
+        values[metric] = server->tally.values[metric] + server->aside_tally.values[metric];
         for (size_t i = 0; i < server->worker_count; i++)
             values[metric] += server->workers[i]->tally.values[metric];
     }
@@ -136,6 +137,9 @@ static bool start_threads(struct server *server, struct config *config, struct e
                                       .server = server};
     if (!(server->insight = insight_create(&insight, error)))
         return false;
+    if (!aside_service_prepare(server, server->view, error))
+        return false;
+    aside_service_change_view(server->aside, server->view);
     for (; server->worker_count < (size_t)config->threads; server->worker_count++) {
         server->workers[server->worker_count] = worker_start(server, error);
         if (!server->workers[server->worker_count])
@@ -176,6 +180,7 @@ void server_stop(struct server *server)
     for (size_t i = 0; i < server->worker_count; i++)
         worker_join(server->workers[i]);
     crew_destroy(server->reloader.crew);
+    aside_service_stop(server->aside);
     insight_stop(server->insight);
     for (size_t i = 0; i < server->worker_count; i++)
         worker_destroy(server->workers[i]);

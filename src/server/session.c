@@ -39,6 +39,7 @@ void session_free(struct session *session)
     spool_free(&session->replay);
     replies_clear(&session->replies);
     traffic_free(&session->traffic);
+    aside_session_free(&session->aside);
 }
 
 ALWAYS_INLINE struct buffer *session_make_room(struct client *client)
@@ -129,17 +130,15 @@ static inline bool is_proxied(const struct call *call)
     if (!call->worker->proxy)
         return !call->command && proxy_take_alone(call);
     if (call->command && call->command->flags & COMMAND_READS && !session->transaction.open &&
-        traffic_is_plain(&session->traffic) && call->worker->view->config->cache_count > 0)
+        traffic_is_plain(&session->traffic) && call->worker->view->uses_memory)
         return false;
     return proxy_take(call);
 }
 
-static inline void dispatch(const struct call *call)
+static inline void serve(const struct call *call)
 {
     struct transaction *transaction = &call->client->session.transaction;
-    if (refuse(call)) {
-        transaction->aborted = transaction->open;
-    } else if (is_proxied(call)) {
+    if (is_proxied(call)) {
         return;
     } else if (!call->command || !command_accepts(call->command, call->count)) {
         call_fail_unfit(call);
@@ -149,6 +148,18 @@ static inline void dispatch(const struct call *call)
     } else {
         call->command->run(call);
     }
+}
+
+static inline void dispatch(const struct call *call)
+{
+    struct transaction *transaction = &call->client->session.transaction;
+    bool reads = call->command && call->command->flags & COMMAND_READS;
+    if (refuse(call))
+        transaction->aborted = transaction->open;
+    else if (!reads && call->worker->view->config->aside_count > 0)
+        aside_run(call, serve);
+    else
+        serve(call);
 }
 
 static void dispatch_in_silence(const struct call *call)
@@ -178,7 +189,7 @@ static void prepare(struct worker *worker, const struct command **commands, uint
         if (command_reads_one_key(commands[i], request->count))
             keys[key_count++] = request->words[1];
     }
-    if (key_count > 0 && worker->view->config->cache_count > 0)
+    if (key_count > 0 && worker->view->uses_memory)
         hit_prefetch(worker_reader(worker), keys, key_count, hashes);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/blob.h"
 #include "resp/request.h"
+#include "server/aside/aside.h"
 #include "server/proxy/proxy.h"
 #include "server/replies.h"
 #include "server/spool.h"
@@ -59,6 +60,7 @@ struct session {
     struct replies replies;
     size_t read_bytes; /* what open reads hold or are expected to */
     struct traffic traffic;
+    struct aside_session aside;
 };
 
 enum session_need {

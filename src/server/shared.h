@@ -39,4 +39,6 @@ struct server {
     struct door doors[PROTOCOL_COUNT];
     pthread_mutex_t door_lock; /* their threads take turns with the tally */
     struct tally tally;
+    struct aside_service *aside; /* set before any worker has a view with an aside cache */
+    struct tally aside_tally;
 };

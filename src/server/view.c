@@ -12,6 +12,7 @@ struct view *view_create(const struct config *config, struct error *error)
         error_set(error, "out of memory");
     } else if (!config->tls.certificate || (view->tls = tls_create_server(&config->tls, error))) {
         view->config = config;
+        view->uses_memory = config->cache_count + config->aside_count > 0;
         return view;
     }
     view_destroy(view);

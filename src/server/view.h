@@ -9,7 +9,8 @@ struct view {
     const struct config *config;
     struct key_router *router;
     struct password password;
-    struct tls *tls; /* for TCP listeners, or NULL */
+    bool uses_memory; /* there is a cache of either mode */
+    struct tls *tls;  /* for TCP listeners, or NULL */
 };
 
 struct view *view_create(const struct config *config, struct error *error);

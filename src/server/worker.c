@@ -119,6 +119,8 @@ static void begin_stop(struct worker *worker)
     int64_t wait_ms = 0;
     for (size_t i = 0; i < config->cache_count; i++)
         wait_ms = MAX(wait_ms, config->caches[i].deadline_ms);
+    for (size_t i = 0; i < config->aside_count; i++)
+        wait_ms = MAX(wait_ms, config->asides[i].wait_ms);
     wait_ms = MIN(wait_ms + STOP_MARGIN_MS, STOP_MAX_MS);
 
     worker->stopping = true;
@@ -131,6 +133,7 @@ static void begin_stop(struct worker *worker)
 static void take_view(struct worker *worker, const struct view *view)
 {
     worker->view = view;
+    worker->aside_guess.caution = FIRST_VALUE_GUESS;
     for (size_t i = 0; i < view->config->cache_count; i++)
         worker->guesses[i].caution = FIRST_VALUE_GUESS;
 }

@@ -49,7 +49,7 @@ struct worker {
     struct mailbox *arrivals, *answers;
     struct event *stop_timer;
 
-    struct size_guess guesses[CONFIG_MAX_CACHES];
+    struct size_guess guesses[CONFIG_MAX_CACHES], aside_guess;
     struct resp_pipeline pipeline;
     struct row row;
     struct buffer output;

@@ -5,14 +5,12 @@ import os
 import pty
 import select
 import subprocess
-from pathlib import Path
 
 import pytest
 import redis
 
+from support.javascript import CLIENTS
 from support.process import wait_until
-
-CLIENTS = Path(__file__).parent / "clients"
 
 
 def run(*command, **options):
@@ -95,12 +93,6 @@ def test_redis_py_is_told_of_a_wrong_password(start_shop):
         node.connect(password="barley").get("name:1")
     with pytest.raises(redis.AuthenticationError):
         node.connect(password=None).get("name:1")
-
-
-@pytest.fixture(scope="session")
-def node_modules():
-    if not (CLIENTS / "node_modules").exists():
-        run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", cwd=CLIENTS)
 
 
 @pytest.mark.parametrize("script", ["ioredis.js", "node-redis.js"])

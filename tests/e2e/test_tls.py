@@ -144,3 +144,5 @@ def test_unusable_files_are_named(certificates, tmp_path, option, cause):
     path.write_text(f"listen: unix:s\nhttp: off\nstate_dir: .\ntls: {option.format(certificates)}\n")
     result = seawall("serve", "-c", path)
     assert result.returncode == 1 and cause in result.stderr
+    result = seawall("check", "--offline", "-c", path)
+    assert result.returncode == 1 and cause in result.stdout + result.stderr

@@ -199,9 +199,9 @@ static void warm(const struct call *call)
 }
 
 const struct command read_commands[] = {
-    {"GET", get, 2, COMMAND_READS, KEYS_FIRST, "key",
+    {"GET", get, 2, COMMAND_READS | COMMAND_COPIES, KEYS_FIRST, "key",
      .summary = "The value, or nil if there is no such row."},
-    {"MGET", get_many, -2, COMMAND_READS, KEYS_ALL, "key [key ...]",
+    {"MGET", get_many, -2, COMMAND_READS | COMMAND_COPIES, KEYS_ALL, "key [key ...]",
      .summary = "The value of each key. If one key fails, the whole reply is its error."},
     {"EXISTS", exists, -2, COMMAND_READS, KEYS_ALL, "key [key ...]",
      .summary = "How many of the keys have a row."},
@@ -219,7 +219,7 @@ const struct command read_commands[] = {
      .summary = "Like `HGET`, for several columns."},
     {"HGETALL", get_row, 2, COMMAND_READS, KEYS_FIRST, "key",
      .summary = "Every column of the row that is not NULL."},
-    {"SW.GET", get_details, 2, COMMAND_READS, KEYS_FIRST, "key",
+    {"SW.GET", get_details, 2, COMMAND_READS | COMMAND_COPIES, KEYS_FIRST, "key",
      .summary = "A map of the `value`, its `source`, its `age_ms`, and `stale` as 0 or 1."},
     {"SW.EXPLAIN", explain, 2, COMMAND_READS, KEYS_FIRST, "key",
      .summary = "A map of what each tier holds, how old that is, and what last invalidated it. It "

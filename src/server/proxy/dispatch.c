@@ -252,14 +252,6 @@ bool proxy_take_read(const struct call *call)
     return i < count && take(call);
 }
 
-bool proxy_find_keys(const struct call *call, struct buffer *keys)
-{
-    const struct signature *signature = order_of(call).signature;
-    signature_find_keys(signature, call->words, call->count, keys);
-    return !(signature->flags & SIGNATURE_KNOWN) ||
-           signature->flags & (SIGNATURE_WRITES | SIGNATURE_SCRIPT);
-}
-
 bool proxy_take_alone(const struct call *call)
 {
     const struct rule *rule = rules;

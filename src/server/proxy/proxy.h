@@ -51,12 +51,6 @@ const char *proxy_redis_version(const struct proxy *proxy);
 bool proxy_take(const struct call *call);
 bool proxy_take_read(const struct call *call); /* one with COMMAND_READS, which memory has missed */
 
-/*
- * Appends the call's keys, each a `struct text` among its words, as far as they are known without
- * asking Redis. Returns whether the command may write; one that Redis has not described may.
- */
-bool proxy_find_keys(const struct call *call, struct buffer *keys);
-
 /* Without Redis: like proxy_take, for a command that is not in Seawall's table. */
 bool proxy_take_alone(const struct call *call);
 

@@ -25,6 +25,7 @@ class Proxy:
         self.connections = 0  # accepted so far
         self.held = 0  # pieces that a freeze is holding back now
         self._frozen = set()
+        self._frozen_ports = set()
         self._ends = set()
         self._changed = threading.Condition()
         self._listener = None
@@ -36,7 +37,12 @@ class Proxy:
             self._frozen = {way for way, on in [("requests", requests), ("replies", replies)] if on}
             self._changed.notify_all()
 
+    def freeze_one(self, port):
+        """Holds back the replies of the one connection that the target sees coming from `port`."""
+        self._frozen_ports.add(port)
+
     def thaw(self):
+        self._frozen_ports.clear()
         self.freeze(requests=False, replies=False)
 
     def cut(self):
@@ -91,12 +97,13 @@ class Proxy:
     def _pump(self, source, sink, way):
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            port = source.getsockname()[1]
             while piece := source.recv(1 << 16):
                 if way == "requests" and self.delay:
                     time.sleep(self.delay)
                 with self._changed:
                     self.held += 1
-                    while way in self._frozen and sink in self._ends:
+                    while (way in self._frozen or port in self._frozen_ports) and sink in self._ends:
                         self._changed.wait()
                     self.held -= 1
                 sink.sendall(piece)
