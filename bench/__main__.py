@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Callable
 
-from . import defences, feed, fleet, hit_ratio, hits, library, overhead
+from . import defences, feed, fleet, hit_ratio, hits, library, overhead, passthrough
 from .harness import ROOT, BenchError, Options, Table, describe_machine
 
 BENCHMARKS: dict[str, Callable[[Options], Table]] = {
@@ -17,6 +17,7 @@ BENCHMARKS: dict[str, Callable[[Options], Table]] = {
     "fleet_delays": fleet.run_delays,
     "feed_delays": feed.run_delays,
     "feed_bulk": feed.run_bulk,
+    "passthrough": passthrough.run,
     "library": library.run,
     "overhead": overhead.run,
     "hit_ratio": hit_ratio.run,

@@ -266,6 +266,7 @@ struct client *client_create(struct worker *worker, enum protocol protocol, int 
                               .connected_ms = clock_now_ms(),
                               .channel = {.fd = fd}};
     list_init(&client->schedule_link);
+    list_init(&client->roster_link);
     return client;
 }
 
@@ -294,6 +295,8 @@ void client_start(struct client *client)
     int fd = client->channel.fd;
     session_init(client);
     client->session.authenticated &= client->protocol == PROTOCOL_REDIS;
+    if (client->protocol == PROTOCOL_REDIS)
+        roster_add(client);
     tally_add(&worker->tally, METRIC_connected_clients, 1);
     client->readable = event_new(worker->base, fd, EV_READ | EV_PERSIST, on_socket, client);
     client->writable = event_new(worker->base, fd, EV_WRITE | EV_PERSIST, on_socket, client);
@@ -325,6 +328,7 @@ void client_close(struct client *client)
     for (size_t i = 0; i < COUNT_OF(events); i++)
         if (events[i])
             event_free(events[i]);
+    roster_remove(client);
     session_free(&client->session);
     spool_free(&client->backlog);
     spool_free(&client->unsent);

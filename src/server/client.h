@@ -18,7 +18,7 @@ struct client {
     struct worker *worker;
     uint64_t id;
     int64_t connected_ms;
-    struct list link, schedule_link;
+    struct list link, schedule_link, roster_link;
     struct session session;
 
     struct channel channel;

@@ -124,7 +124,8 @@ static bool start_threads(struct server *server, struct config *config, struct e
         return false;
     server->workers = calloc((size_t)config->threads, sizeof(struct worker *));
     server->throttle = calloc(1, sizeof *server->throttle);
-    if (!server->workers || !server->throttle)
+    server->roster = roster_create();
+    if (!server->workers || !server->roster || !server->throttle)
         return FAIL(error, "out of memory");
     if (!make_run_id(server) ||
         getentropy(&server->throttle->seed, sizeof server->throttle->seed) < 0)
@@ -188,6 +189,7 @@ void server_stop(struct server *server)
     view_destroy(server->view);
     free(server->workers);
     free(server->throttle);
+    free(server->roster);
     free(server);
 }
 

@@ -13,18 +13,13 @@ void session_init(struct client *client)
     session_reset(client);
 }
 
-static void forget_settings(struct session *session)
-{
-    blob_release(session->name);
-    session->name = NULL;
-    session->identity = 0;
-    transaction_discard(&session->transaction);
-}
-
 void session_reset(struct client *client)
 {
     struct session *session = &client->session;
-    forget_settings(session);
+    if (session->name)
+        roster_rename(client, &session->name, NULL);
+    session->identity = 0;
+    transaction_discard(&session->transaction);
     session->authenticated = !client->worker->view->password.required;
     session->resp3 = false;
     session->silence = SILENCE_NONE;
@@ -33,7 +28,8 @@ void session_reset(struct client *client)
 
 void session_free(struct session *session)
 {
-    forget_settings(session);
+    transaction_discard(&session->transaction);
+    blob_release(session->name);
     blob_release(session->library_name);
     blob_release(session->library_version);
     spool_free(&session->replay);

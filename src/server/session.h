@@ -44,13 +44,14 @@ enum session_end {
 };
 
 struct session {
-    bool authenticated, resp3;
     bool wants_head; /* over HTTP: the last request was a HEAD */
+    bool authenticated;
+    _Atomic bool resp3; /* this, the database and the names are also read through the roster */
     enum session_end end;
     enum silence silence;
     bool postponed; /* the next request could not run yet, and is tried again at the next turn */
     bool resumed;   /* this is such a try */
-    int64_t database;
+    _Atomic int64_t database;
     struct blob *name, *library_name, *library_version;
     uint64_t identity; /* for the throttle; 0 until it is needed, and when the name changes */
 

@@ -8,6 +8,7 @@
 #include "server/command.h"
 #include "server/metrics.h"
 #include "server/reload.h"
+#include "server/roster.h"
 #include "server/server.h"
 #include "server/throttle.h"
 #include "server/view.h"
@@ -28,6 +29,7 @@ struct server {
     struct command_index commands;
     struct reloader reloader;
     struct throttle *throttle;
+    struct roster *roster;
     struct view *view; /* the reloader's; a worker has its own */
 
     char run_id[41];

@@ -107,3 +107,14 @@ def test_javascript_clients_read_and_invalidate(node_modules, node, script):
         "concurrent": [f"product {n}" for n in range(1, 501)],
     }
     assert node.metric("invalidations", cache="name") == 1
+
+
+def test_bullmq_runs_its_jobs_through_to_redis(node_modules, any_front):
+    result = run("node", CLIENTS / "bullmq.js", any_front.port)
+    assert json.loads(result.stdout) == {"results": [n * n for n in range(50)], "workers": 1}
+    assert result.stderr == ""
+
+
+def test_redis_benchmark_runs_its_own_suite_through_to_redis(any_front):
+    result = run("redis-benchmark", "-p", any_front.port, "-n", 500, "-P", 4, "-r", 1000, "-q")
+    assert result.stdout.count("requests per second") >= 18 and result.stderr == ""

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import random
-import re
 import resource
 import signal
 import socket
@@ -11,11 +10,10 @@ import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from support.node import PROGRAM, Node, seawall
+from support.node import Node, seawall
 from support.process import accepts, free_port, wait_until
 from support.wire import encode, is_error
 
@@ -23,14 +21,6 @@ MB = 1 << 20
 LARGE = {"large": {
     "key": "large:{id}", "params": {"id": "int"}, "value": "v",
     "query": f"SELECT {{id}} || hex(zeroblob({MB // 2})) AS v"}}
-
-
-def peak_memory(node):
-    """0 under a sanitizer, whose own memory would be counted."""
-    if re.search(rb"__[at]san_init", PROGRAM.read_bytes()):
-        return 0
-    status = Path(f"/proc/{node.child.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
 
 
 def wait_for_reads(node, count):
@@ -166,7 +156,7 @@ def test_broken_input_is_named_after_the_earlier_replies(shop, dial, data, cause
 def test_a_million_requests_may_be_written_before_any_reply_is_read(shop, dial):
     wire = dial(shop).send(encode("GET", "name:1") * 1_000_000).finish()
     assert wire.rest() == b"$9\r\nproduct 1\r\n" * 1_000_000
-    assert peak_memory(shop) < 150 * MB
+    assert shop.peak_memory() < 150 * MB
 
 
 def test_a_client_that_never_reads_costs_little_and_delays_nobody(start_shop, dial):
@@ -176,7 +166,7 @@ def test_a_client_that_never_reads_costs_little_and_delays_nobody(start_shop, di
     wait_until(lambda: node.metric("memory_hits", cache="large") > 0, "the first replies")
     assert all(dial(node).call("GET", "name:1") == "product 1" for _ in range(4))
     assert node.metric("memory_hits", cache="large") < 100
-    assert peak_memory(node) < 100 * MB
+    assert node.peak_memory() < 100 * MB
     vanish(deaf)
 
 
@@ -188,7 +178,7 @@ def test_a_client_that_only_writes_is_closed_at_the_limit(shop, dial):
             sent += MB
     assert sent > 128 * MB
     assert shop.metric("client_query_buffer_limit_disconnections") == 1
-    assert peak_memory(shop) < 200 * MB
+    assert shop.peak_memory() < 200 * MB
 
 
 def test_large_cold_values_are_loaded_as_they_are_taken(start_shop, dial):
@@ -197,7 +187,7 @@ def test_large_cold_values_are_loaded_as_they_are_taken(start_shop, dial):
     for n in range(1, 201):
         assert wire.reply() == str(n) + "0" * MB
     assert node.metric("misses", cache="large") < 300
-    assert peak_memory(node) < 400 * MB
+    assert node.peak_memory() < 400 * MB
     vanish(wire)
 
 
@@ -226,7 +216,7 @@ def test_idle_connections_hold_almost_no_memory(start_shop, dial):
     def connect(count):
         for _ in range(count):
             assert len(dial(node).pipeline("ECHO " + "x" * 100_000, "GET name:1")) == 2
-        return peak_memory(node)
+        return node.peak_memory()
 
     before = connect(20)
     assert connect(500) - before < 500 * 4096

@@ -1,5 +1,6 @@
 """Random commands get the same bytes from Redis itself and through Seawall."""
 
+import hashlib
 import os
 import random
 
@@ -9,23 +10,25 @@ from support.wire import encode
 
 SEEDS = range(int(os.environ.get("SEAWALL_SEEDS", 3)))
 SCRIPT = "return {redis.call('TYPE', KEYS[1]), #ARGV, false, 1.5}"
-SHA = "c2bd3cbd0e6a0e4e9d5c1a2f0f4a0d8c7b6e5f41"
-LIBRARY = "#!lua name=l\nredis.register_function('f', function(k) return redis.call('GET', k[1]) end)"
+SHA = hashlib.sha1(SCRIPT.encode()).hexdigest()
+LIBRARY = """#!lua name=l
+redis.register_function('f', function(keys) return redis.call('GET', keys[1]) end)"""
 
 # K is a key, T a key in the slot of the command's other Ts, V a value and N a small number.
 ONE_SLOT = """
 GET T; SET T V; SET T V NX; SET T V GET; SET T N; SETEX T 1000 V; APPEND T V; INCR T; STRLEN T;
-GETRANGE T 0 N; GETDEL T; INCRBYFLOAT T 1.5; TYPE T; PERSIST T; EXPIRE T 1000; RENAME T T; COPY T T;
+GETRANGE T 0 N; GETDEL T; INCRBYFLOAT T 1.5; TYPE T; PERSIST T; EXPIRE T 1000; RENAME T T;
 MGET T T; MSET T V T V; MSETNX T V T V; DEL T T; EXISTS T T; HSET T V V; HGET T V; HMGET T V V;
 HDEL T V; HLEN T; HGETALL T; LPUSH T V V; RPOP T; RPOP T N; LRANGE T 0 -1; LMOVE T T LEFT RIGHT;
 LMPOP 2 T T LEFT; SADD T N N; SMEMBERS T; SINTERCARD 2 T T; ZADD T N V; ZSCORE T V; ZPOPMIN T;
 ZRANGE T 0 -1 WITHSCORES; ZUNIONSTORE T 2 T T; XADD T N-1 V V; XRANGE T - +; XREAD STREAMS T 0;
 SORT T ALPHA; SORT T ALPHA STORE T; SETBIT T N 1; BITOP OR T T T; EVAL SCRIPT 1 T V; EVALSHA SHA 1 T;
-FCALL f 1 T; PING; ECHO V; GET; SET T; HGET T; LPUSH T; NOSUCH T; OBJECT NOSUCH T; UNWATCH
+FCALL f 1 T; PING; ECHO V; GET; SET T; HGET T; LPUSH T; NOSUCH T; OBJECT NOSUCH T; UNWATCH;
+COPY T T
 """
 ANY_SLOT = """
 MGET K K K K; MSET K V K V K V; MSET K V K; DEL K K K; UNLINK K K; EXISTS K K K; TOUCH K K; KEYS *;
-KEYS *1; SCRIPT LOAD SCRIPT; SCRIPT EXISTS SHA SHA; FUNCTION LOAD REPLACE LIBRARY; BLPOP T 0.001;
+KEYS *1; SCRIPT LOAD SCRIPT; SCRIPT EXISTS SHA V; FUNCTION LOAD REPLACE LIBRARY; BLPOP T 0.001;
 XREAD BLOCK 1 STREAMS T 0; PUBLISH V V; PUBSUB NUMSUB a b; EXEC; DISCARD; CLIENT GETNAME; DBSIZE;
 CLIENT SETNAME n; CONFIG GET maxmemory-policy; COMMAND GETKEYS SET T V
 """
@@ -98,7 +101,7 @@ def is_unordered(words):
 
 
 def flatten(frame):
-    return [leaf for item in frame for leaf in flatten(item)] if isinstance(frame, list) else [frame]
+    return sum(map(flatten, frame), []) if isinstance(frame, list) else [frame]
 
 
 def exchange(wire, batch):
@@ -126,9 +129,11 @@ def test_replies_agree_with_redis(kind, redis_servers, start_node, dial):
             wires = direct, through = dial(reference), dial(node)
             for wire in wires:
                 assert wire.call("FLUSHALL") == "OK"
+                assert wire.call("SCRIPT", "LOAD", SCRIPT) == SHA
                 wire.call("HELLO", protocol)
             generator = Generator(seed * 2 + protocol, kind == "cluster")
             for _ in range(60):
                 batch = generator.batch()
-                for words, want, got in zip(batch, exchange(direct, batch), exchange(through, batch)):
+                wanted = exchange(direct, batch)
+                for words, want, got in zip(batch, wanted, exchange(through, batch)):
                     assert got == want, f"seed {seed}, RESP{protocol}: {show(batch, words)}"

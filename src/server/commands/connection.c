@@ -1,12 +1,9 @@
 /* The commands that concern one connection: what clients send when they connect and leave. */
 #include "server/commands/commands.h"
 
-#include "base/clock.h"
 #include "server/client.h"
 #include "server/shared.h"
 #include "server/worker.h"
-
-#include <inttypes.h>
 
 static void say_ok(const struct call *call)
 {
@@ -43,8 +40,7 @@ static bool set_label(const struct call *call, struct blob **label, struct text 
         call_fail_memory(call);
         return false;
     }
-    blob_release(*label);
-    *label = copy;
+    roster_rename(call->client, label, copy);
     return true;
 }
 
@@ -185,26 +181,6 @@ static void set_library(const struct call *call)
         say_ok(call);
 }
 
-static void describe_client(const struct call *call)
-{
-    const struct client *client = call->client;
-    const struct session *session = &client->session;
-    struct buffer line = {0};
-    buffer_printf(&line,
-                  "id=%" PRIu64 " fd=%d name=%s age=%" PRId64 " idle=0 flags=N db=%" PRId64
-                  " sub=0 psub=0 multi=-1 qbuf=%zu qbuf-free=0 argv-mem=0 obl=0 oll=0 omem=%zu"
-                  " tot-mem=%zu user=default resp=%d lib-name=%s lib-ver=%s\n",
-                  client->id, client->channel.fd, blob_text(session->name).data,
-                  (clock_now_ms() - client->connected_ms) / 1000, session->database,
-                  spool_size(&client->backlog), session->replies.size,
-                  sizeof *client + client->backlog.bytes.capacity + session->replies.size,
-                  session->resp3 ? 3 : 2, blob_text(session->library_name).data,
-                  blob_text(session->library_version).data);
-    resp_write_verbatim(call->out, call->resp3, buffer_text(&line));
-    call->out->failed |= line.failed;
-    buffer_free(&line);
-}
-
 static void set_silence(const struct call *call)
 {
     enum silence *silence = &call->client->session.silence;
@@ -228,8 +204,12 @@ static const struct command client_commands[] = {
     {"CLIENT SETNAME", set_name, 3, 0, KEYS_NONE, "name", .summary = "Names the connection."},
     {"CLIENT SETINFO", set_library, 4, 0, KEYS_NONE, "attribute value",
      .summary = "Records the client library's `LIB-NAME` or `LIB-VER`."},
-    {"CLIENT INFO", describe_client, 2, 0, KEYS_NONE, "",
+    {"CLIENT INFO", roster_describe, 2, 0, KEYS_NONE, "",
      .summary = "One line about the connection."},
+    {"CLIENT LIST", roster_list, -2, 0, KEYS_NONE, "[ID number ...]",
+     .summary = "The same line about each of this node's clients."},
+    {"CLIENT KILL", roster_kill, -3, 0, KEYS_NONE, "ID number|ADDR host:port",
+     .summary = "Closes another of this node's clients."},
     {"CLIENT REPLY", set_silence, 3, COMMAND_HEARD, KEYS_NONE, "ON|OFF|SKIP",
      .summary = "Turns replies on or off, or skips the next."},
     {0},

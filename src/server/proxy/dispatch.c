@@ -62,8 +62,7 @@ static void ask_for_keys(const struct order *order)
     for (size_t i = 0; i < call->count; i++)
         resp_write_bulk(request, call->words[i]);
     job_exclude(job);
-    if (!request->failed)
-        job_send(job, &way, buffer_text(request), 1);
+    job_send(job, &way, relay_request(request), 1);
     call->client->session.postponed = true;
 }
 

@@ -64,8 +64,7 @@ static void try_queueing(const struct order *order)
     buffer_append(&job->note, MULTI);
     relay_write_words(&job->note, call->words, call->count);
     buffer_append(&job->note, TEXT("*1\r\n$7\r\nDISCARD\r\n"));
-    if (!job->note.failed)
-        job_send(job, &way, buffer_text(&job->note), 3);
+    job_send(job, &way, relay_request(&job->note), 3);
     add_to_block(order, MARK_REDIS, call->words, call->count);
     struct transaction *transaction = &call->client->session.transaction;
     buffer_append(&transaction->requests, call->raw);
@@ -193,9 +192,9 @@ bool exec_run(const struct order *order)
                       .patient = block->patient, .selects = block->selects};
     if (!transaction->open || (block->count == 0 && !way.link))
         return false;
-    bool crosses = way.slot == MANY_SLOTS ||
-                   (way.link && way.slot != ANY_SLOT && way.slot != order->traffic->watched_slot);
-    if (transaction->aborted || crosses) {
+    if (way.link && way.slot != ANY_SLOT && way.slot != order->traffic->watched_slot)
+        block->slot = way.slot = MANY_SLOTS; /* kept, since the call comes again after UNWATCH */
+    if (transaction->aborted || way.slot == MANY_SLOTS) {
         if (!unwatch(order))
             return true;
         if (transaction->aborted)
@@ -211,7 +210,7 @@ bool exec_run(const struct order *order)
     if (block->count == 0)
         buffer_append(&block->requests, MULTI);
     buffer_append(&block->requests, TEXT("*1\r\n$4\r\nEXEC\r\n"));
-    struct text request = block->requests.failed ? (struct text){0} : buffer_text(&block->requests);
+    struct text request = relay_request(&block->requests);
     if (!block->mixed && block->count == transaction->count) {
         relay_send(call, &way, request, block->count + 2);
         transaction_discard(transaction);

@@ -35,6 +35,8 @@ static void resume(struct link *link)
 
 static void disown(struct link *link)
 {
+    if (link->owner)
+        link->owner->session.traffic.redis_id = 0;
     list_remove(&link->owner_link);
     link->owner = NULL;
     resume(link);
@@ -102,6 +104,8 @@ void link_take_greeting(struct link *link, struct text frame)
     if (--link->greetings > 0)
         return;
     link->redis_id = reply.type == ':' ? reply.number : 0;
+    if (link->owner)
+        link->owner->session.traffic.redis_id = link->redis_id;
     link_write(link, buffer_text(&link->held));
     pipeline_output(link->pipeline)->failed |= link->held.failed;
     buffer_free(&link->held);
@@ -162,6 +166,7 @@ static struct link *borrow(struct shard *shard, struct client *client, const str
         return NULL;
     link->spare = false;
     link->owner = client;
+    client->session.traffic.redis_id = link->redis_id;
     list_append(own_links, &link->owner_link);
     move_to(link, &shard->taken);
     return link;

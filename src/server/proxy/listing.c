@@ -1,7 +1,6 @@
 /* KEYS, SCAN and RANDOMKEY: over every shard, and without what Seawall keeps in Redis. */
 #include "server/proxy/order.h"
 
-#include "redis/command.h"
 #include "redis/slot.h"
 #include "server/client.h"
 #include "server/proxy/relay.h"
@@ -142,14 +141,8 @@ bool listing_scan(const struct order *order)
     struct way way = order->way;
     way.slot = cursor ? (int)(cursor % SLOT_COUNT) : shard_next_slot(order->proxy, ANY_SLOT);
     job->number = way.slot;
-    struct buffer *request = &job->note;
-    resp_write_array(request, call->count);
-    resp_write_bulk(request, call->words[0]);
-    redis_write_number(request, cursor / SLOT_COUNT);
-    for (size_t i = 2; i < call->count; i++)
-        resp_write_bulk(request, call->words[i]);
-    if (!request->failed)
-        job_send(job, &way, buffer_text(request), 1);
+    relay_write_renumbered(&job->note, call, 1, cursor / SLOT_COUNT);
+    job_send(job, &way, relay_request(&job->note), 1);
     return true;
 }
 

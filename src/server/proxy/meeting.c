@@ -134,8 +134,7 @@ static void unlink_plain_keys(const struct call *call)
         resp_write_string(request, "UNLINK");
         for (size_t j = 0; j < step; j++)
             resp_write_bulk(request, call->words[i + j]);
-        if (!request->failed)
-            job_send(job, &way, buffer_text(request), 1);
+        job_send(job, &way, relay_request(request), 1);
     }
     job_hurry(job, waits ? call->worker->view->config->redis_timeout_ms : 0);
 }

@@ -87,6 +87,7 @@ bool state_intercept(const struct order *order);
 bool state_subscribe(const struct order *order);
 bool state_unsubscribe(const struct order *order);
 bool state_set(const struct order *order);
+bool state_unblock(const struct order *order);
 bool state_track(const struct order *order);
 bool state_change(const struct order *order);
 bool state_select(const struct order *order);

@@ -37,7 +37,9 @@ struct traffic {
     struct buffer asked_keys;    /* Redis's reply to GETKEYS for the postponed command */
     struct spool marks, results; /* for the transaction that is being replayed; see exec.c */
     int watched_slot;
-    struct text given; /* the result that the running command already has */
+    bool redirects;           /* its tracking, if any, reports to another client */
+    _Atomic int64_t redis_id; /* of its own link, or 0; other workers read it */
+    struct text given;        /* the result that the running command already has */
 };
 
 /* The proxy connects in the background. NULL when memory runs out. */

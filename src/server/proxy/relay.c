@@ -1,5 +1,6 @@
 #include "server/proxy/relay.h"
 
+#include "redis/command.h"
 #include "server/client.h"
 #include "server/proxy/link.h"
 #include "server/worker.h"
@@ -64,7 +65,7 @@ void relay_send(const struct call *call, const struct way *way, struct text requ
     }
     const struct session *session = &call->client->session;
     trip->takes_pushes = count == 1 && call->replies == &session->replies &&
-                         spool_size(&session->replay) == 0 && (subscribes || !trip->request.data);
+                         spool_size(&session->replay) == 0 && !trip->request.data;
     *relay = (struct relay){
         {&relay_kind, sizeof *relay + sizeof *trip, .exclusive = alone && !subscribes}, trip};
     replies_add(call->replies, &relay->pending);
@@ -86,5 +87,16 @@ struct text relay_encode(const struct call *call, const struct text *words, size
         buffer_free(request);
     buffer_clear(request);
     relay_write_words(request, words, count);
-    return request->failed ? (struct text){0} : buffer_text(request);
+    return relay_request(request);
+}
+
+void relay_write_renumbered(struct buffer *out, const struct call *call, size_t at, int64_t number)
+{
+    resp_write_array(out, call->count);
+    for (size_t i = 0; i < call->count; i++) {
+        if (i == at)
+            redis_write_number(out, number);
+        else
+            resp_write_bulk(out, call->words[i]);
+    }
 }

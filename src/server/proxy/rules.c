@@ -84,6 +84,7 @@ const struct rule rules[] = {
     {"client|no-evict", state_set, STATE | RULE_EVERYWHERE, MERGE_FIRST, .detail = EFFECT_STICK},
     {"client|no-touch", state_set, STATE | RULE_EVERYWHERE, MERGE_FIRST, .detail = EFFECT_STICK},
     {"client|tracking", state_track, STATE | RULE_EVERYWHERE, .merge = MERGE_FIRST},
+    {"client|unblock", state_unblock, .flags = RULE_NOT_IN_CLUSTER | RULE_AFTER_EXEC},
     {"client|caching", .flags = RULE_NOT_IN_CLUSTER},
     {"client|trackinginfo", .flags = 0},
     {"client|getredir", .flags = 0},

@@ -28,8 +28,7 @@ static bool follow(const struct call *call)
         if (greets)
             REDIS_WRITE(request, "HELLO", session->resp3 ? "3" : "2");
         job_exclude(job);
-        job_send(job, &way, request->failed ? (struct text){0} : buffer_text(request),
-                 (size_t)selects + greets);
+        job_send(job, &way, relay_request(request), (size_t)selects + greets);
         link->database = session->database;
         link->resp3 = session->resp3;
     }
@@ -199,17 +198,44 @@ bool state_wait(const struct order *order)
 
 /* ---- Tracking ---- */
 
+/* Sends the command with the client's number in words[at] changed to that of its link at Redis. */
+static bool forward_renumbered(const struct order *order, size_t at, int64_t redis_id)
+{
+    const struct call *call = order->call;
+    if (!trip_clear_way(call, &order->way))
+        return true;
+    struct buffer request = {0};
+    relay_write_renumbered(&request, call, at, redis_id);
+    relay_send(call, &order->way, relay_request(&request), 1);
+    buffer_free(&request);
+    return true;
+}
+
+bool state_unblock(const struct order *order)
+{
+    const struct call *call = order->call;
+    if (call->count < 3)
+        return order_forward(order);
+    return forward_renumbered(order, 2, roster_find_redis_id(call->worker->server, call->words[2]));
+}
+
 bool state_track(const struct order *order)
 {
     const struct call *call = order->call;
     struct order tracking = *order;
     tracking.way.effect =
         call->count > 2 && text_is(call->words[2], "OFF") ? EFFECT_UNTRACK : EFFECT_TRACK;
-    for (size_t i = 3; i < call->count; i += text_is(call->words[i], "PREFIX") ? 2 : 1)
-        if (text_is(call->words[i], "REDIRECT"))
-            return order_refuse(call, "ERR Seawall cannot REDIRECT invalidations; use HELLO 3, and "
-                                      "get them on the connection that reads");
-    return order_forward(&tracking);
+    size_t at = 3;
+    while (at < call->count && !text_is(call->words[at], "REDIRECT"))
+        at += text_is(call->words[at], "PREFIX") ? 2 : 1;
+    order->traffic->redirects = at + 1 < call->count;
+    if (!order->traffic->redirects)
+        return order_forward(&tracking);
+    int64_t redis_id = roster_find_redis_id(call->worker->server, call->words[at + 1]);
+    if (redis_id == 0 || proxy_is_clustered(order->proxy))
+        return order_refuse(call, "ERR REDIRECT needs a client of this node that has already "
+                                  "subscribed, and a Redis that is not a Cluster");
+    return forward_renumbered(&tracking, at + 1, redis_id);
 }
 
 /* Redis never hears of a cache's keys, so the client is told at once not to keep them. */
@@ -217,8 +243,11 @@ bool state_read_tracked(const struct order *order, void (*run)(const struct orde
 {
     const struct call *call = order->call;
     struct link *link = LIST_FRONT(&order->traffic->own_links, struct link, owner_link);
-    if (!link || !link->tracking || !call->resp3)
+    if (!link || !link->tracking)
         return false;
+    if (!call->resp3 || order->traffic->redirects)
+        return order_refuse(call, "READTHROUGH a cache's keys cannot be tracked with REDIRECT or "
+                                  "RESP2; read them on a connection without tracking");
     run(order);
     if (call->client->session.postponed)
         return true;

@@ -59,6 +59,13 @@ class Node(Process):
         options = {"password": self.password, "socket_timeout": 30, **options}
         return redis.Redis("127.0.0.1", self.port, **options)
 
+    def peak_memory(self):
+        """0 under a sanitizer, whose own memory would be counted."""
+        if re.search(rb"__[at]san_init", PROGRAM.read_bytes()):
+            return 0
+        status = Path(f"/proc/{self.child.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) << 10
+
     def metric(self, name, cache=None, origin=None):
         """A figure from INFO: the node's, a cache's or an origin's."""
         info = self.client.info("all")

@@ -53,7 +53,7 @@ class Wire:
             return self.input.read(int(rest) + 2)[:-2].decode()
         if kind == b"%":
             return {self.reply(): self.reply() for _ in range(int(rest))}
-        assert kind in b"*~", line
+        assert kind in b"*~>", line
         return self.replies(int(rest))
 
     def replies(self, count):

@@ -1,0 +1,54 @@
+"""Memory stays flat when one side of the proxy is faster than the other."""
+
+import subprocess
+
+from support.process import wait_until
+from support.wire import encode
+
+MB = 1 << 20
+
+
+def test_a_million_piped_commands(front, redis_server):
+    before = front.peak_memory()
+    lines = b"".join(encode("INCR", f"k{n}") for n in range(1000)) * 1000
+    result = subprocess.run(["redis-cli", "-p", str(front.port), "--pipe"], input=lines,
+                            capture_output=True, timeout=120)
+    assert b"errors: 0, replies: 1000000" in result.stdout
+    assert redis_server.client.get("k999") == b"1000"
+    assert front.peak_memory() - before < 8 * MB
+
+
+def unsent_at(server):
+    return max(int(each["omem"]) for each in server.client.client_list())
+
+
+def test_huge_replies_wait_in_redis_for_a_slow_reader(front, redis_server, dial):
+    redis_server.client.setrange("huge", 100 * MB - 1, "x")
+    redis_server.client.rpush("list", *[b"y" * 5000] * 2000)
+    before = front.peak_memory()
+    slow = dial(front).send(encode("GET", "huge") + encode("LRANGE", "list", 0, -1) * 3)
+    wait_until(lambda: unsent_at(redis_server) > 50 * MB)
+    wait_until(lambda: front.metric("total_net_output_bytes") > MB // 8)
+    assert dial(front).pipeline("SET a 1", "GET a") == ["OK", "1"]
+    assert slow.reply() == "\0" * (100 * MB - 1) + "x"
+    assert slow.replies(3) == [["y" * 5000] * 2000] * 3
+    assert front.peak_memory() - before < 32 * MB
+
+
+def test_a_subscriber_that_does_not_read_meets_the_limit_of_redis(redis_servers, start_front, dial):
+    server = redis_servers.standalone(client_output_buffer_limit="pubsub 16mb 0 0")
+    node = start_front(server)
+    subscriber = dial(node)
+    subscriber.call("SUBSCRIBE", "news")
+    before = node.peak_memory()
+    wait_until(lambda: server.client.publish("news", b"x" * (MB // 4)) == 0)
+    assert node.peak_memory() - before < 16 * MB
+    assert subscriber.rest().endswith(b"x\r\n")
+
+
+def test_half_a_reply_ends_the_connection(front, redis_server, dial):
+    redis_server.client.setrange("huge", 64 * MB, "x")
+    wire = dial(front).send(encode("GET", "huge") + encode("PING"))
+    assert wire.input.readline() == b"$%d\r\n" % (64 * MB + 1)
+    redis_server.kill()
+    assert wire.rest().strip(b"\0") == b""
