@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "insight/history.h"
+#include "insight/key_watch.h"
 #include "insight/reports.h"
 #include "net/alarm.h"
 #include "net/mailbox.h"
@@ -29,6 +30,7 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     struct insight *insight = context;
     take_sample(insight);
     history_end_second(insight->history);
+    key_watch_update(insight->keys);
 }
 
 static void on_mail(void *context, struct list *questions)
@@ -38,6 +40,7 @@ static void on_mail(void *context, struct list *questions)
     if (config) {
         config_free(insight->config);
         insight->config = config;
+        key_watch_reload(insight->keys, config);
     }
     LIST_EACH(question, questions, struct insight_question, link)
         report_answer(insight, question);
@@ -65,7 +68,8 @@ static bool equip(struct insight *insight, struct error *error)
         !alarm_set(insight->tick, 1000))
         return FAIL(error, "cannot make an event loop: %m");
     insight->history = history_create(clock_now_ms());
-    return insight->history || FAIL(error, "out of memory");
+    insight->keys = key_watch_create(insight->base, insight->config);
+    return (insight->history && insight->keys) || FAIL(error, "out of memory");
 }
 
 struct insight *insight_create(const struct insight_options *options, struct error *error)
@@ -80,6 +84,11 @@ struct insight *insight_create(const struct insight_options *options, struct err
         return insight;
     insight_stop(insight);
     return NULL;
+}
+
+struct sampler *insight_add_sampler(struct insight *insight)
+{
+    return key_watch_add_sampler(insight->keys);
 }
 
 static void *run(void *argument)
@@ -104,6 +113,7 @@ void insight_stop(struct insight *insight)
         pthread_join(insight->thread, NULL);
     }
     history_destroy(insight->history);
+    key_watch_destroy(insight->keys);
     alarm_destroy(insight->tick);
     mailbox_destroy(insight->questions);
     if (insight->base)

@@ -25,6 +25,9 @@ struct insight *insight_create(const struct insight_options *options, struct err
 bool insight_start(struct insight *insight, struct error *error);
 void insight_stop(struct insight *insight);
 
+/* One for each worker, before insight_start. It lasts until the stop. NULL for lack of memory. */
+struct sampler *insight_add_sampler(struct insight *insight);
+
 /* Retains the configuration that a reload has put in place. */
 void insight_reload(struct insight *insight, struct config *config);
 

@@ -10,6 +10,7 @@ struct insight {
     struct config *config;          /* changes between callbacks; retain it to keep it */
     struct event_base *base;
     struct history *history;
+    struct key_watch *keys;
 
     _Atomic(struct config *) next_config;
     _Atomic bool stop_wanted;

@@ -14,6 +14,15 @@
  *     {"incidents": [{"kind": "penetration", "evidence": "...", "remedy": "...",
  *                     "cache" or "origin": its name, "keys": ["..."]}],      the last are optional
  *      "advice": [...]}
+ *
+ * hot [COUNT], missed [COUNT]: the keys most read and most missed in about the last minute.
+ *     {"keys": [{"key": "...", "cache": if it has one, "count": 0}], "total": of all keys}
+ *
+ * big [COUNT]: the largest keys seen in the last hour, as big_keys.h describes them.
+ *     {"keys": [...]}
+ *
+ * trace: what trace.h keeps, with its records in base64.
+ *     {"format": 1, "memory_bytes": 0, "share": of the keys, "is_whole": true, "records": "..."}
  */
 #pragma once
 
@@ -22,6 +31,10 @@
 /* X(name, most arguments) stands for the function report_name. */
 #define INSIGHT_REPORTS(X) \
     X(history, 1)          \
+    X(hot, 1)              \
+    X(missed, 1)           \
+    X(big, 1)              \
+    X(trace, 0)            \
     /* in the order of the manual */
 
 /* NULL is a failure. `error` already says that memory ran out. */

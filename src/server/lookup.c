@@ -54,9 +54,8 @@ static inline void gather(const struct call *call, struct plan *plan, const stru
 static ALWAYS_INLINE bool find(const struct call *call, bool copies, struct text key, uint64_t hash,
                                struct answer *answer)
 {
-    struct worker *worker = call->worker;
     return copies ? aside_find(call, key, hash, answer)
-                  : hit_find(worker_reader(worker), key, hash, worker->now_ms, answer);
+                  : worker_find(call->worker, key, hash, answer);
 }
 
 /* ---- Beginning keys ---- */

@@ -1,6 +1,5 @@
 #include "server/session.h"
 
-#include "base/clock.h"
 #include "server/client.h"
 #include "server/commands/commands.h"
 #include "server/shared.h"
@@ -282,7 +281,7 @@ static enum session_need run_input(struct client *client, struct text *input)
 
 enum session_need session_run(struct client *client, struct text *input)
 {
-    client->worker->now_ms = clock_ceiling_ms();
+    worker_read_clock(client->worker);
     enum session_need need = run_input(client, input);
     worker_end_read(client->worker);
     return need;

@@ -1,5 +1,6 @@
 #include "server/worker.h"
 
+#include "base/clock.h"
 #include "net/mailbox.h"
 #include "server/client.h"
 #include "server/shared.h"
@@ -25,11 +26,24 @@ static void on_done(struct request *request)
         mailbox_post(worker->answers, &request->link);
 }
 
+static void sample_answer(struct worker *worker, const struct request *request)
+{
+    if (request->kind != REQUEST_READ && request->kind != REQUEST_INVALIDATE)
+        return;
+    uint64_t hash = hit_hash(worker->reader, request->key);
+    if (request->kind == REQUEST_READ)
+        sampler_note_read(worker->sampler, request->key, hash, &request->answer);
+    else if (sampler_traces(worker->sampler, hash))
+        sampler_trace(worker->sampler, SAMPLE_INVALIDATED, hash, 0, false, 0);
+}
+
 static void take_answers(void *context, struct list *errands)
 {
     struct worker *worker = context;
     LIST_EACH(errand, errands, struct errand, request.link) {
         worker->open_errands--;
+        if (errand->request.key.data)
+            sample_answer(worker, &errand->request);
         errand->answered(errand);
     }
     list_init(errands);
@@ -53,6 +67,12 @@ void worker_end_read(struct worker *worker)
     if (worker->reading)
         hit_end(worker->reader);
     worker->reading = false;
+}
+
+void worker_read_clock(struct worker *worker)
+{
+    worker->now_ms = clock_ceiling_ms();
+    sampler_set_time(worker->sampler, worker->now_ms);
 }
 
 void worker_submit(struct worker *worker)
@@ -196,13 +216,15 @@ static bool equip(struct worker *worker)
     if (!worker->base)
         return false;
     worker->reader = engine_reader_open(worker->server->engine);
+    worker->sampler = insight_add_sampler(worker->server->insight);
     worker->arrivals = mailbox_create(worker->base, take_arrivals, worker);
     worker->answers = mailbox_create(worker->base, take_answers, worker);
     worker->stop_timer = evtimer_new(worker->base, on_stop_timer, worker);
     const struct redis_settings *redis = &worker->server->redis;
     if (redis->seed_count > 0 && !(worker->proxy = proxy_create(worker, redis)))
         return false;
-    return worker->reader && worker->arrivals && worker->answers && worker->stop_timer;
+    return worker->reader && worker->sampler && worker->arrivals && worker->answers &&
+           worker->stop_timer;
 }
 
 struct worker *worker_start(const struct server *server, struct error *error)

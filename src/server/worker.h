@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "config/config.h"
 #include "core/hit.h"
+#include "insight/sampler.h"
 #include "resp/request.h"
 #include "server/limits.h"
 #include "server/metrics.h"
@@ -37,6 +38,7 @@ struct worker {
 
     struct proxy *proxy; /* NULL without Redis */
     struct hit_reader *reader;
+    struct sampler *sampler;
     bool reading;   /* between hit_begin and hit_end */
     int64_t now_ms; /* not behind the arrival of any request that is being run */
 
@@ -98,4 +100,17 @@ static inline struct hit_reader *worker_reader(struct worker *worker)
     return worker->reader;
 }
 
+/* hit_find, for a client's read. */
+static ALWAYS_INLINE bool worker_find(struct worker *worker, struct text key, uint64_t hash,
+                                      struct answer *answer)
+{
+    if (!hit_find(worker_reader(worker), key, hash, worker->now_ms, answer))
+        return false;
+    sampler_note_read(worker->sampler, key, hash, answer);
+    return true;
+}
+
 void worker_end_read(struct worker *worker);
+
+/* Call before running requests that have arrived. */
+void worker_read_clock(struct worker *worker);

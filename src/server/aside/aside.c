@@ -68,6 +68,7 @@ ALWAYS_INLINE bool aside_find(const struct call *call, struct text key, uint64_t
         !copy_find(worker_reader(worker), &scope, key, hash, worker->now_ms, answer))
         return false;
     tally_add(&worker->tally, METRIC_aside_hits, 1);
+    sampler_note_read(worker->sampler, key, hash, answer);
     return true;
 }
 

@@ -128,9 +128,8 @@ void http_get_key(const struct http_call *call)
                     "OVERLOADED this client is over its client_rate");
         return;
     }
-    struct hit_reader *reader = worker_reader(worker);
     struct answer answer;
-    if (hit_find(reader, call->rest, hit_hash(reader, call->rest), worker->now_ms, &answer))
+    if (worker_find(worker, call->rest, hit_hash(worker->reader, call->rest), &answer))
         write_value(&call->response, &answer, call->request->if_none_match);
     else
         ask_engine(call, REQUEST_READ);

@@ -5,6 +5,7 @@
 #include "server/client.h"
 #include "server/commands/commands.h"
 #include "server/proxy/relay.h"
+#include "server/proxy/sample.h"
 #include "server/view.h"
 #include "server/worker.h"
 
@@ -141,10 +142,13 @@ bool order_forward(const struct order *order)
     const struct call *call = order->call;
     if (!spread_clear_way(order, &order->way))
         return true;
+    struct sample_note note;
+    uint32_t weight = sampler_draw(call->worker->sampler, SAMPLE_PASSED);
+    struct text noted = weight ? sample_command(order, weight, &note) : TEXT("");
     bool spreads = order->way.slot == MANY_SLOTS ||
                    (order->rule->flags & RULE_EVERYWHERE && proxy_is_clustered(order->proxy));
     if (!spreads) {
-        relay_send(call, &order->way, relay_encode(call, call->words, call->count), 1);
+        relay_send_call(call, &order->way, noted);
         return true;
     }
     struct job *job = job_begin(call, spread_finish);

@@ -3,6 +3,7 @@
 #include "redis/command.h"
 #include "server/client.h"
 #include "server/proxy/link.h"
+#include "server/proxy/sample.h"
 #include "server/worker.h"
 
 #include <stdlib.h>
@@ -15,11 +16,18 @@ enum {
 struct relay {
     struct pending pending;
     struct trip *trip;
+    bool is_sampled; /* its first command is, and the reply to that has not begun */
+    _Alignas(8) char note[];
 };
 
 static bool write_relay(struct pending *pending, struct buffer *out)
 {
-    struct trip *trip = CONTAINER_OF(pending, struct relay, pending)->trip;
+    struct relay *relay = CONTAINER_OF(pending, struct relay, pending);
+    struct trip *trip = relay->trip;
+    if (relay->is_sampled && trip->reply.size > 0) {
+        sample_reply(trip->client->worker->sampler, relay->note, buffer_text(&trip->reply));
+        relay->is_sampled = false;
+    }
     buffer_append(out, buffer_text(&trip->reply));
     out->failed |= trip->reply.failed;
     trip_forget_reply(trip);
@@ -50,13 +58,14 @@ static inline bool extend_last(const struct call *call, const struct way *way, s
     return true;
 }
 
-void relay_send(const struct call *call, const struct way *way, struct text request, size_t count)
+static inline void send_noted(const struct call *call, const struct way *way, struct text request,
+                              size_t count, struct text note)
 {
     bool subscribes = way->effect == EFFECT_SUBSCRIBE || way->effect == EFFECT_UNSUBSCRIBE;
     bool alone = way->blocks || way->selects || way->effect != EFFECT_NONE;
-    if (request.data && count == 1 && !alone && extend_last(call, way, request))
+    if (request.data && count == 1 && !alone && note.size == 0 && extend_last(call, way, request))
         return;
-    struct relay *relay = request.data ? malloc(sizeof *relay) : NULL;
+    struct relay *relay = request.data ? malloc(sizeof *relay + note.size) : NULL;
     struct trip *trip = relay ? trip_send(call->client, way, request, count, count - 1) : NULL;
     if (!trip) {
         free(relay);
@@ -67,8 +76,21 @@ void relay_send(const struct call *call, const struct way *way, struct text requ
     trip->takes_pushes = count == 1 && call->replies == &session->replies &&
                          spool_size(&session->replay) == 0 && !trip->request.data;
     *relay = (struct relay){
-        {&relay_kind, sizeof *relay + sizeof *trip, .exclusive = alone && !subscribes}, trip};
+        {&relay_kind, sizeof *relay + note.size + sizeof *trip, .exclusive = alone && !subscribes},
+        trip,
+        note.size > 0};
+    memcpy(relay->note, note.data, note.size);
     replies_add(call->replies, &relay->pending);
+}
+
+void relay_send(const struct call *call, const struct way *way, struct text request, size_t count)
+{
+    send_noted(call, way, request, count, TEXT(""));
+}
+
+void relay_send_call(const struct call *call, const struct way *way, struct text note)
+{
+    send_noted(call, way, relay_encode(call, call->words, call->count), 1, note);
 }
 
 void relay_write_words(struct buffer *out, const struct text *words, size_t count)

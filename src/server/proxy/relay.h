@@ -6,6 +6,9 @@
 /* After trip_clear_way. Of `count` commands, the last one's reply is the client's. */
 void relay_send(const struct call *call, const struct way *way, struct text request, size_t count);
 
+/* The same for the call as it is. `note` is sample_command's, or empty. */
+void relay_send_call(const struct call *call, const struct way *way, struct text note);
+
 /* Writes a command as Redis takes it. */
 void relay_write_words(struct buffer *out, const struct text *words, size_t count);
 
