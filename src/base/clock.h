@@ -8,6 +8,14 @@
 /* The clock starts years in, so that a value loaded before this machine booted has a moment. */
 #define CLOCK_START_MS (INT64_C(1) << 38)
 
+/* Only for differences. */
+static inline int64_t clock_stopwatch_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 static inline int64_t clock_now_us(void)
 {
     struct timespec now;

@@ -21,7 +21,7 @@
 #define CACHE_METRICS(X)                                                                         \
     X(memory_hits, COUNTER, "Reads answered from memory.")                                       \
     X(misses, COUNTER, "Reads that had to wait for a fetch.")                                    \
-    X(memory_read_ns, HISTOGRAM, "Time to find a value in memory, for a sample of hits.")        \
+    X(memory_read_ns, HISTOGRAM, "Time to answer a command from memory, for a sample of them.")  \
     X(redis_read_us, HISTOGRAM, "Time that a read waited, if Redis answered it.")                \
     X(origin_read_us, HISTOGRAM, "Time that a read waited, if the origin answered it.")          \
     X(redis_hits, COUNTER, "Misses answered from Redis.")                                        \
@@ -31,6 +31,12 @@
     X(fallback_answers, COUNTER, "Reads answered with the fallback.")                            \
     X(loads, COUNTER, "Keys sent to the origin.")                                                \
     X(absent_loads, COUNTER, "Loads that found no row.")                                         \
+    X(absent_keys, COUNTER, "Distinct keys that were absent or invalid, each once a minute.")    \
+    X(first_loads, COUNTER, "About how many rows were loaded for a reader for the first time.")  \
+    X(reloads, COUNTER, "About how many were loaded for a reader although held before.")         \
+    X(reloaded_keys, COUNTER, "Distinct keys among the reloads, each once a minute.")            \
+    X(piled_reads, COUNTER, "Reads that waited in a crowd for one of a few missing keys.")       \
+    X(piled_keys, COUNTER, "Distinct keys that they waited for, each once a minute.")            \
     X(refreshes, COUNTER, "Background reloads begun.")                                           \
     X(invalidations, COUNTER, "Keys invalidated on this node.")                                  \
     X(clears, COUNTER, "Times that the whole cache was invalidated on this node.")               \
@@ -60,6 +66,9 @@
 #define ORIGIN_METRICS(X)                                                                      \
     X(queries, COUNTER, "Queries sent.")                                                       \
     X(failed_queries, COUNTER, "Queries that failed or timed out.")                            \
+    X(query_us, HISTOGRAM, "Time that a query took.")                                          \
+    X(batch_keys, HISTOGRAM, "Keys in a query.")                                               \
+    X(queue_wait_us, HISTOGRAM, "Time that a key waited for its query.")                       \
     X(replica_queries, COUNTER, "Queries that a replica answered.")                            \
     X(breaker_open, GAUGE, "1 while the origin's breaker is open.")                            \
     X(breaker_openings, COUNTER, "Times that its breaker, or one of its caches', has opened.") \

@@ -112,6 +112,7 @@ void core_submit(struct core *core, struct request *request, int64_t now_ms)
     core->now_ms = now_ms;
     list_init(&request->link);
     list_init(&request->deadline_link);
+    request->began_us = core->now_us;
     request->deadline_ms = TIME_NEVER;
     core_route(core, request);
 }
@@ -195,6 +196,20 @@ void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *contex
     store_survey(core->memory.store, survey_key, &survey);
 }
 
+void core_set_fine_time(struct core *core, int64_t now_us)
+{
+    core->now_us = now_us;
+}
+
+void core_note_hit_time(struct core *core, struct text key, uint64_t time_ns)
+{
+    struct key_params params;
+    const struct cache_config *config = key_route(core->catalog->router, key, &params);
+    if (config)
+        histogram_add(&core->caches[config - core->config->caches]->metrics.memory_read_ns,
+                      time_ns);
+}
+
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
 {
     struct store_usage usage = store_usage(core->memory.store);
@@ -215,7 +230,10 @@ void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
     visit(context, &set);
 
     CORE_EACH_CACHE(cache, core) {
+        LIST_EACH(flight, &cache->flights, struct flight, cache_link)
+            symptom_check_pile(flight);
         struct cache_metrics own = cache->metrics;
+        own.absent_keys = memory_tally(cache, TALLY_ABSENT_KEYS);
         own.memory_hits = memory_tally(cache, TALLY_HITS);
         own.cache_breaker_open = cache->guard.breaker.is_open;
         filter_measure(cache, &own);

@@ -70,5 +70,9 @@ bool core_is_delivering(const struct core *core);
 struct hit_reader *core_reader_open(struct core *core);
 void core_reader_close(struct core *core, struct hit_reader *reader);
 
+/* These only feed the histograms of latency. The fine time never goes back either. */
+void core_set_fine_time(struct core *core, int64_t now_us);
+void core_note_hit_time(struct core *core, struct text key, uint64_t time_ns);
+
 void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *context);
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context);

@@ -129,6 +129,7 @@ void flight_queue(struct flight *flight)
     if (!guard_admit(flight))
         return;
     flight->state = FLIGHT_QUEUED;
+    flight->queued_us = cache->core->now_us;
     flight->give_up_ms = time_add(cache->core->now_ms, cache->config->deadline_ms);
     dispatch_add(flight);
     watch(flight);
@@ -153,6 +154,8 @@ void flight_loaded(struct flight *flight, struct load *load)
 {
     struct cache *cache = flight->cache;
     const struct cache_config *config = cache->config;
+    if (load->status == LOAD_INVALID)
+        symptom_note_absence(cache, flight->name.hash);
     if (load->status == LOAD_INVALID || load->status == LOAD_FAILED) {
         flight_fail(flight, load->status == LOAD_INVALID ? ANSWER_INVALID_KEY : ANSWER_UNAVAILABLE,
                     load->value);
@@ -202,6 +205,7 @@ static struct flight *create(struct cache *cache, const struct name *name)
         .timer.fire = tick,
         .serial = core->outbox.last_serial,
         .round = cache->tag_round,
+        .pile.began_ms = core->now_ms,
     };
     flight->name = name_copy(name, flight->bytes);
     map_add(&core->flights.by_key, &flight->by_key, name->hash);
@@ -236,6 +240,8 @@ static void join(struct cache *cache, const struct name *name, struct request *r
     enum verdict verdict = flight  ? flight->verdict
                            : warms ? VERDICT_MAY_EXIST
                                    : filter_judge(cache, name);
+    if (verdict != VERDICT_MAY_EXIST)
+        symptom_note_absence(cache, name->hash);
     if (verdict == VERDICT_ABSENT) {
         answer_give(request, gate_denial(memory_gate(cache)), NULL);
         return;
@@ -248,6 +254,8 @@ static void join(struct cache *cache, const struct name *name, struct request *r
         return;
     }
     flight->verdict = verdict;
+    if (!is_new && !warms)
+        symptom_note_join(flight);
     if (flight->background || (flight->is_warming && !warms))
         dispatch_promote(flight, warms);
     flight->is_warming |= warms && is_new;
@@ -343,14 +351,23 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
     struct cache *cache = flight->cache;
     if (!flight->overtaken)
         memory_put(cache, &flight->name, stamp, blob_text(value));
-    if (flight->verdict != VERDICT_MAY_EXIST &&
-        !memory_is_empty(cache, stamp.absent, blob_text(value)))
+    bool is_empty = memory_is_empty(cache, stamp.absent, blob_text(value));
+    if (!is_empty)
+        symptom_note_row(flight, source == SOURCE_ORIGIN);
+    else if (!flight->background)
+        symptom_note_absence(cache, flight->name.hash);
+    if (flight->verdict != VERDICT_MAY_EXIST && !is_empty)
         filter_add(cache->core, flight->name.folded);
     if (source == SOURCE_REDIS && !flight->overtaken)
         audit_offer(cache, &flight->name, &stamp, blob_text(value));
     struct answer answer = stamp_answer(&stamp, blob_text(value), source, cache->core->now_ms);
+    struct histogram *times =
+        source == SOURCE_REDIS ? &cache->metrics.redis_read_us : &cache->metrics.origin_read_us;
     LIST_EACH(request, &flight->readers, struct request, link) {
-        cache->metrics.redis_hits += source == SOURCE_REDIS && request->kind == REQUEST_READ;
+        if (request->kind == REQUEST_READ) {
+            cache->metrics.redis_hits += source == SOURCE_REDIS;
+            core_measure(cache->core, times, request->began_us);
+        }
         answer_give(request, answer, value);
     }
 }
@@ -421,6 +438,7 @@ void flight_fail(struct flight *flight, enum answer_status status, struct blob *
 void flight_end(struct flight *flight)
 {
     struct cache *cache = flight->cache;
+    symptom_check_pile(flight);
     pass_on_late_readers(flight);
     lease_release(flight);
     dispatch_forget(flight);

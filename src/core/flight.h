@@ -60,6 +60,9 @@ struct flight {
     uint64_t holder;       /* the version of the last lease that it found */
     unsigned lost_leases, refusals, polls;
 
+    int64_t queued_us;
+    struct pile pile;
+
     struct stamp stamp;    /* of the value that it is filling in */
     struct entry_op entry; /* its operation at Redis */
     char bytes[];          /* of its name */

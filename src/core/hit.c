@@ -42,7 +42,7 @@ static void count(struct hit_reader *reader, size_t slot, enum tally which)
 
 /* The gate whose filter answers nil during a flood, or NULL. It is kept out of the way of hits. */
 __attribute__((noinline)) static const struct gate *deny(struct hit_reader *reader, struct text key,
-                                                         int64_t now_ms)
+                                                         uint64_t hash, int64_t now_ms)
 {
     const struct memory *memory = reader->memory;
     const struct catalog *catalog = atomic_load_explicit(&memory->catalog, memory_order_acquire);
@@ -69,6 +69,8 @@ __attribute__((noinline)) static const struct gate *deny(struct hit_reader *read
     if (reader->folded.failed || bloom_may_have(bloom, bloom_hash(folded)))
         return NULL;
     count(reader, slot, TALLY_DENIALS);
+    if (symptom_is_new_absence(&reader->memory->symptoms, hash, now_ms))
+        count(reader, slot, TALLY_ABSENT_KEYS);
     return gate;
 }
 
@@ -104,7 +106,7 @@ ALWAYS_INLINE bool hit_find(struct hit_reader *reader, struct text key, uint64_t
     const struct store_entry *entry = store_find(reader->store, key, hash);
     if (!entry) {
         bool in_flood = atomic_load_explicit(&reader->memory->deniers, memory_order_relaxed) > 0;
-        const struct gate *denier = in_flood ? deny(reader, key, now_ms) : NULL;
+        const struct gate *denier = in_flood ? deny(reader, key, hash, now_ms) : NULL;
         if (denier)
             *answer = gate_denial(denier);
         return denier != NULL;

@@ -68,7 +68,10 @@ void memory_free(struct core *core)
 
 static uint64_t *own_tally(struct cache *cache, enum tally tally)
 {
-    return tally == TALLY_HITS ? &cache->metrics.memory_hits : &cache->metrics.filter_answers;
+    uint64_t *own[] = {[TALLY_HITS] = &cache->metrics.memory_hits,
+                       [TALLY_DENIALS] = &cache->metrics.filter_answers,
+                       [TALLY_ABSENT_KEYS] = &cache->metrics.absent_keys};
+    return own[tally];
 }
 
 void memory_configure_gate(struct cache *cache)

@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "core/copy.h"
 #include "core/stamp.h"
+#include "core/symptom.h"
 
 struct cache;
 struct core;
@@ -33,6 +34,7 @@ struct memory {
     struct gate gates[CONFIG_MAX_CACHES];
     struct heat heat;
     struct copies copies;
+    struct symptoms symptoms;
 
     _Alignas(64) uint32_t last_epoch;
     struct list readers;
@@ -42,6 +44,7 @@ struct memory {
 enum tally {
     TALLY_HITS,
     TALLY_DENIALS,
+    TALLY_ABSENT_KEYS,
     TALLY_COUNT
 };
 

@@ -44,6 +44,7 @@ struct cache {
     const struct shared_generation *asked; /* its part of the present round, if it has one */
     uint64_t tag_round; /* the tag may be out of date until this round has succeeded */
 
+    bool last_was_held; /* symptom.c */
     struct cache_metrics metrics;
 };
 
@@ -52,6 +53,7 @@ struct core {
     struct log log;
     struct random random;
     int64_t now_ms, started_ms;
+    int64_t now_us; /* only for measuring */
     struct timers timers;
     struct buffer folded; /* the folded key of the request at hand */
 
@@ -88,6 +90,11 @@ struct core {
 static inline uint64_t core_hash(const struct core *core, struct text key)
 {
     return store_hash(core->memory.store, key);
+}
+
+static inline void core_measure(const struct core *core, struct histogram *times, int64_t since_us)
+{
+    histogram_add(times, (uint64_t)(core->now_us - since_us));
 }
 
 static inline struct origin_queue *core_origin(const struct core *core,

@@ -33,17 +33,21 @@ struct batch *query_create(struct cache *cache, enum lane lane, size_t count)
     query->cache = cache;
     query->lane = lane;
     query->sent_ms = queue->sent_ms = core->now_ms;
+    query->sent_us = core->now_us;
     list_init(&query->flights);
+    struct origin_metrics *metrics = &cache->queue.origin->metrics;
     for (size_t i = 0; i < count; i++) {
         struct flight *flight = LIST_FRONT(&queue->flights, struct flight, link);
         dispatch_unqueue(flight);
         list_append(&query->flights, &flight->link);
         query->loads[i].key = flight->name.key;
+        core_measure(core, &metrics->queue_wait_us, flight->queued_us);
         flight_load_begins(flight);
         query->batch.may_lag &= flight->window_end_ms == 0;
     }
     queue->running++;
-    cache->queue.origin->metrics.queries++;
+    metrics->queries++;
+    histogram_add(&metrics->batch_keys, count);
     cache->metrics.loads += count;
     return &query->batch;
 }
@@ -113,6 +117,7 @@ void query_finish(struct query *query)
     if (query->batch.status == BATCH_DONE)
         lane->mean_latency_ms += ((double)lane->latency_ms - lane->mean_latency_ms) / 8;
     cache->queue.origin->metrics.replica_queries += query->batch.from_replica;
+    core_measure(cache->core, &cache->queue.origin->metrics.query_us, query->sent_us);
 
     query_learn_schema(cache, &query->batch);
     adapt_batch_size(query, lane->latency_ms);

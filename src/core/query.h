@@ -7,7 +7,7 @@ struct query {
     struct batch batch;
     struct cache *cache;
     enum lane lane;
-    int64_t sent_ms;
+    int64_t sent_us, sent_ms;
     struct list flights; /* in the order of the loads */
     struct load loads[];
 };

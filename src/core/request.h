@@ -56,7 +56,7 @@ struct request {
 
     /* The core's until `done`; the caller may then use `link`. */
     struct list link, deadline_link;
-    int64_t deadline_ms;
+    int64_t began_us, deadline_ms;
     struct flight *flight;
 };
 

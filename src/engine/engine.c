@@ -49,6 +49,14 @@ struct engine {
     bool running;   /* the core's actions are carried out */
 };
 
+/* With the lock held. Returns the time for an event. */
+static int64_t read_clock_ms(struct engine *engine)
+{
+    int64_t now_us = clock_now_us();
+    core_set_fine_time(engine->core, now_us);
+    return now_us / 1000;
+}
+
 /* ---- Actions ---- */
 
 /* Returns false if some could not start, and have been handed back to the core as failed. */
@@ -83,7 +91,7 @@ static void run_and_unlock(struct engine *engine)
     bool has_ops = false;
     for (bool settled = !engine->running; !settled;) {
         struct core_actions actions;
-        int64_t now_ms = clock_now_ms();
+        int64_t now_ms = read_clock_ms(engine);
         core_run(engine->core, now_ms, &actions);
         has_ops |= loop_queue(engine->loop, &actions.shared_ops, actions.next_ms);
         settled = start_work(engine, &actions, now_ms);
@@ -99,7 +107,7 @@ static void run_and_unlock(struct engine *engine)
 void engine_submit(struct engine *engine, struct list *requests)
 {
     pthread_mutex_lock(&engine->lock);
-    int64_t now_ms = clock_now_ms();
+    int64_t now_ms = read_clock_ms(engine);
     LIST_EACH(request, requests, struct request, link)
         core_submit(engine->core, request, now_ms);
     pthread_mutex_unlock(&engine->lock);
@@ -125,7 +133,7 @@ static void ops_done(void *context, struct list *ops)
 {
     struct engine *engine = context;
     pthread_mutex_lock(&engine->lock);
-    int64_t now_ms = clock_now_ms();
+    int64_t now_ms = read_clock_ms(engine);
     LIST_EACH(op, ops, struct shared_op, link)
         core_shared_done(engine->core, op, now_ms);
     list_init(ops);
@@ -136,7 +144,7 @@ static void batch_done(void *context, struct batch *batch)
 {
     struct engine *engine = context;
     pthread_mutex_lock(&engine->lock);
-    core_batch_done(engine->core, batch, clock_now_ms());
+    core_batch_done(engine->core, batch, read_clock_ms(engine));
     run_and_unlock(engine);
 }
 
@@ -369,6 +377,14 @@ void engine_reader_close(struct engine *engine, struct hit_reader *reader)
 {
     pthread_mutex_lock(&engine->lock);
     core_reader_close(engine->core, reader);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+void engine_note_hit_time(struct engine *engine, struct text key, uint64_t time_ns)
+{
+    if (pthread_mutex_trylock(&engine->lock) != 0)
+        return;
+    core_note_hit_time(engine->core, key, time_ns);
     pthread_mutex_unlock(&engine->lock);
 }
 

@@ -47,6 +47,8 @@ void engine_flush(struct engine *engine);
 
 /* When it returns, reads on this node no longer see the copies that these forget. */
 void engine_tell_copies(struct engine *engine, const struct copy_event *events, size_t count);
+/* A sample for the key's cache. It never waits: while the engine is busy, the sample is lost. */
+void engine_note_hit_time(struct engine *engine, struct text key, uint64_t time_ns);
 
 /* Visits the node, each cache and each origin, under the engine's lock. */
 void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context);

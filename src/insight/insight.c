@@ -6,6 +6,7 @@
 #include "insight/history.h"
 #include "insight/key_watch.h"
 #include "insight/reports.h"
+#include "insight/shards.h"
 #include "net/alarm.h"
 #include "net/mailbox.h"
 
@@ -16,9 +17,11 @@ void insight_visit_metrics(struct insight *insight, metric_visitor *visit, void 
 {
     engine_visit_metrics(insight->options.engine, visit, context);
     insight->options.visit_server(insight->options.server, visit, context);
+    if (insight->shards)
+        shards_visit_metrics(insight->shards, visit, context);
 }
 
-static void take_sample(struct insight *insight)
+void insight_take_sample(struct insight *insight)
 {
     history_begin_sample(insight->history, clock_now_ms());
     insight_visit_metrics(insight, history_take, insight->history);
@@ -28,9 +31,28 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct insight *insight = context;
-    take_sample(insight);
+    insight_take_sample(insight);
     history_end_second(insight->history);
     key_watch_update(insight->keys);
+    if (insight->shards)
+        shards_poll(insight->shards);
+}
+
+static void on_polled(void *context)
+{
+    struct insight *insight = context;
+    LIST_EACH(question, &insight->awaiting_redis, struct insight_question, link) {
+        list_remove(&question->link);
+        report_answer(insight, question);
+    }
+}
+
+static void take_question(struct insight *insight, struct insight_question *question)
+{
+    if (insight->shards && report_needs_redis(question) && shards_poll(insight->shards))
+        list_append(&insight->awaiting_redis, &question->link);
+    else
+        report_answer(insight, question);
 }
 
 static void on_mail(void *context, struct list *questions)
@@ -43,7 +65,7 @@ static void on_mail(void *context, struct list *questions)
         key_watch_reload(insight->keys, config);
     }
     LIST_EACH(question, questions, struct insight_question, link)
-        report_answer(insight, question);
+        take_question(insight, question);
     list_init(questions);
     if (insight->stop_wanted)
         event_base_loopbreak(insight->base);
@@ -67,6 +89,13 @@ static bool equip(struct insight *insight, struct error *error)
         !(insight->tick = event_new(insight->base, -1, EV_PERSIST, on_tick, insight)) ||
         !alarm_set(insight->tick, 1000))
         return FAIL(error, "cannot make an event loop: %m");
+    if (insight->config->redis.hosts.count > 0) {
+        insight->shards =
+            shards_create(insight->base, insight->options.config, on_polled, insight, error);
+        if (!insight->shards)
+            return false;
+        insight->topology = shards_topology(insight->shards);
+    }
     insight->history = history_create(clock_now_ms());
     insight->keys = key_watch_create(insight->base, insight->config);
     return (insight->history && insight->keys) || FAIL(error, "out of memory");
@@ -80,6 +109,7 @@ struct insight *insight_create(const struct insight_options *options, struct err
         return NULL;
     }
     *insight = (struct insight){.options = *options, .config = config_retain(options->config)};
+    list_init(&insight->awaiting_redis);
     if (equip(insight, error))
         return insight;
     insight_stop(insight);
@@ -112,6 +142,7 @@ void insight_stop(struct insight *insight)
         mailbox_wake(insight->questions);
         pthread_join(insight->thread, NULL);
     }
+    shards_destroy(insight->shards);
     history_destroy(insight->history);
     key_watch_destroy(insight->keys);
     alarm_destroy(insight->tick);

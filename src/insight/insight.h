@@ -13,7 +13,7 @@ struct insight;
 
 struct insight_options {
     struct engine *engine; /* outlives the insight */
-    struct config *config; /* the insight retains it */
+    struct config *config; /* the engine's first, which lasts as long as it does */
     struct log log;
     /* Visits the sets of the layers above. Called from any thread, after insight_start. */
     void (*visit_server)(void *server, metric_visitor *visit, void *context);
@@ -41,7 +41,7 @@ void insight_visit_metrics(struct insight *insight, metric_visitor *visit, void 
 struct insight_question {
     const struct text *words; /* the report's name, then its arguments */
     size_t count;             /* at least 1 */
-    /* Called once, on the insight's thread, within a fraction of a second. It must not wait. */
+    /* Called once, on the insight's thread, within about a second. It must not wait. */
     void (*done)(struct insight_question *question);
 
     json_t *answer; /* the asker's to release; or NULL, with `error` */

@@ -6,11 +6,14 @@
 #include <pthread.h>
 
 struct insight {
-    struct insight_options options; /* any thread, apart from its `config` */
+    struct insight_options options; /* any thread */
     struct config *config;          /* changes between callbacks; retain it to keep it */
     struct event_base *base;
     struct history *history;
     struct key_watch *keys;
+    struct shards *shards;      /* NULL without Redis */
+    struct topology *topology;  /* the shards' connections, for others to use too; or NULL */
+    struct list awaiting_redis; /* questions */
 
     _Atomic(struct config *) next_config;
     _Atomic bool stop_wanted;
@@ -19,3 +22,6 @@ struct insight {
     pthread_t thread;
     bool started;
 };
+
+/* Brings the history's present second up to date. */
+void insight_take_sample(struct insight *insight);

@@ -27,6 +27,11 @@ static json_t *make(struct insight *insight, const struct text *words, size_t co
     return NULL;
 }
 
+bool report_needs_redis(const struct insight_question *question)
+{
+    return text_is(question->words[0], "doctor");
+}
+
 void report_answer(struct insight *insight, struct insight_question *question)
 {
     question->answer = make(insight, question->words, question->count, &question->error);

@@ -44,5 +44,8 @@ typedef json_t *report_maker(struct insight *insight, const struct text *argumen
 #define REPORT_DECLARE(name, most) report_maker report_##name;
 INSIGHT_REPORTS(REPORT_DECLARE)
 
+/* Whether Redis's figures are to be brought up to date first. */
+bool report_needs_redis(const struct insight_question *question);
+
 /* Makes the report, and calls `done`. */
 void report_answer(struct insight *insight, struct insight_question *question);

@@ -2,6 +2,7 @@
 #pragma once
 
 enum {
+    HIT_TIMING_PAUSE_MS = 4, /* between the pipelines that a worker times */
     MAX_CLIENTS = 100000,
     MAX_REQUEST_SIZE = 512 << 20,
     MAX_ANONYMOUS_REQUEST_SIZE = 16 << 10, /* before AUTH */

@@ -188,6 +188,25 @@ static void prepare(struct worker *worker, const struct command **commands, uint
         hit_prefetch(worker_reader(worker), keys, key_count, hashes);
 }
 
+/* If the whole pipeline was reads that memory answered, tells the engine the time that each took.
+ */
+static void note_hit_time(struct client *client, const struct command **commands, int64_t began_ns)
+{
+    uint64_t time_ns = (uint64_t)(clock_stopwatch_ns() - began_ns);
+    struct worker *worker = client->worker;
+    const struct resp_pipeline *pipeline = &worker->pipeline;
+    const struct session *session = &client->session;
+    worker->timed_ms = worker->now_ms;
+    bool all_hit = pipeline->count > 0 && !replies_last(&session->replies) &&
+                   session->authenticated && !session->transaction.open;
+    for (size_t i = 0; all_hit && i < pipeline->count; i++)
+        all_hit =
+            commands[i] && commands[i]->flags & COMMAND_READS && pipeline->requests[i].count > 1;
+    if (all_hit)
+        engine_note_hit_time(worker->server->engine, pipeline->requests[0].words[1],
+                             time_ns / pipeline->count);
+}
+
 /* Runs the parsed requests for as long as there is room, and returns how many bytes they were. */
 static size_t run_pipeline(struct client *client, struct buffer *out)
 {
@@ -195,6 +214,8 @@ static size_t run_pipeline(struct client *client, struct buffer *out)
     struct session *session = &client->session;
     const struct command *commands[RESP_PIPELINE_REQUESTS];
     uint64_t hashes[RESP_PIPELINE_REQUESTS] = {0};
+    int64_t began_ns =
+        worker->now_ms - worker->timed_ms >= HIT_TIMING_PAUSE_MS ? clock_stopwatch_ns() : 0;
     prepare(worker, commands, hashes);
 
     size_t used = 0, next_hash = 0, replay_size = session->replay.bytes.size;
@@ -225,6 +246,8 @@ static size_t run_pipeline(struct client *client, struct buffer *out)
             break;
         out = session_make_room(client);
     }
+    if (began_ns && out)
+        note_hit_time(client, commands, began_ns);
     return used;
 }
 

@@ -42,6 +42,8 @@ struct worker {
     bool reading;   /* between hit_begin and hit_end */
     int64_t now_ms; /* not behind the arrival of any request that is being run */
 
+    int64_t timed_ms; /* when it last timed a pipeline */
+
     struct list clients, scheduled;
     struct list unsubmitted, answered; /* errands */
     size_t open_errands;
