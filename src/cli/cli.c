@@ -5,10 +5,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdarg.h>
-#include <time.h>
-#include <unistd.h>
 
 #define CLI_ROW(name) &cli_##name,
 const struct cli_command *const cli_commands[] = {CLI_COMMANDS(CLI_ROW) NULL};
@@ -89,27 +86,4 @@ enum cli_status cli_print_json(json_t *report)
         return cli_fail("cannot print the report");
     putchar('\n');
     return CLI_OK;
-}
-
-/* One write a line, so that threads do not interleave. A line that a full pipe would block is lost.
- */
-static void log_to_stderr(void *context, enum log_level level, const char *line)
-{
-    (void)context;
-    static const char *const levels[] = {"info", "warning", "error"};
-    struct timespec now;
-    struct tm calendar;
-    clock_gettime(CLOCK_REALTIME, &now);
-    char time[32];
-    strftime(time, sizeof time, "%FT%T", gmtime_r(&now.tv_sec, &calendar));
-
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (poll(&output, 1, 0) == 1)
-        dprintf(STDERR_FILENO, "%s.%03ldZ %s %s\n", time, now.tv_nsec / 1000000, levels[level],
-                line);
-}
-
-struct log cli_log(void)
-{
-    return (struct log){.sink = log_to_stderr};
 }

@@ -16,6 +16,7 @@
     X(demo)             \
     X(init)             \
     X(check)            \
+    X(doctor)           \
     X(warm)             \
     X(plan)             \
     X(reference)        \
@@ -92,9 +93,6 @@ enum cli_status cli_misuse(const struct cli_command *command, const char *format
 
 /* Prints a report and releases it. NULL, which Jansson gives without memory, is a failure. */
 enum cli_status cli_print_json(json_t *report);
-
-/* A log that goes to standard error. */
-struct log cli_log(void);
 
 /* Prints how to call a command, or with NULL the list of commands. */
 void cli_print_help(FILE *out, const struct cli_command *command);

@@ -3,6 +3,8 @@
 
 #include "server/server.h"
 
+#include <unistd.h>
+
 sigset_t serve_hold_signals(void)
 {
     sigset_t signals;
@@ -18,12 +20,15 @@ enum cli_status serve_run(struct config *config, const char *file, const sigset_
                           void (*on_ready)(const struct config *config))
 {
     struct error error;
-    struct log log = cli_log();
+    struct logger logger;
+    logger_init(&logger, STDERR_FILENO, config->log_format);
+    struct log log = logger_log(&logger);
     struct engine *engine = engine_start(
         &(struct engine_options){.config = config, .log = log, .warms = file != NULL}, &error);
     if (!engine)
         return cli_fail("%s", error.message);
-    struct server_options options = {.engine = engine, .config = config, .log = log, .file = file};
+    struct server_options options = {
+        .engine = engine, .config = config, .logger = &logger, .file = file};
     struct server *server = server_start(&options, &error);
     if (!server) {
         engine_stop(engine);

@@ -218,6 +218,20 @@ struct cache_config {
     int64_t wait_ms, double_delete_ms;
 };
 
+/* A threshold that is off is 0, TIME_NEVER or INT64_MAX, by its type. */
+struct alerts_config {
+    const char *webhook; /* a secret */
+    int64_t window_ms;
+    double hit_ratio, origin_rate, redis_memory, fragmentation;
+    int64_t latency_ms, redis_latency_ms, bandwidth_bytes;
+    bool audit_mismatch, outage;
+};
+
+enum log_format {
+    LOG_FORMAT_LOGFMT,
+    LOG_FORMAT_JSON
+};
+
 struct config {
     const char *file; /* for messages */
     struct addresses listen;
@@ -229,6 +243,8 @@ struct config {
     int64_t memory_bytes;
     int64_t threads;
     double client_rate, audit_rate;
+    struct alerts_config alerts;
+    enum log_format log_format;
 
     struct url redis; /* no hosts: the node works alone */
     int64_t redis_timeout_ms;

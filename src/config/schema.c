@@ -7,6 +7,7 @@
 #define PARAM(field) offsetof(struct param_config, field)
 #define BREAKER(field) offsetof(struct breaker_config, field)
 #define FILTER(field) offsetof(struct filter_config, field)
+#define ALERTS(field) offsetof(struct alerts_config, field)
 #define WATCH(field) offsetof(struct watch_config, field)
 #define TLS(field) offsetof(struct tls_files, field)
 #define CHOICES(...)      \
@@ -39,6 +40,10 @@ static const struct option_row top_rows[] = {
      .help = "Requests a client may send, by its name or else its address. Invalidations are free."},
     {"audit", &option_rate, TOP(audit_rate), .fallback = "off", .min = "1/h", .max = "10000/s", .unlimited = "off",
      .help = "Rate at which served values are compared with the origin."},
+    {"alerts", &option_section, TOP(alerts), .table = &schema_alerts, .shown_fallback = "logged",
+     .help = "A webhook's URL, or a map of it and thresholds. Alerts are logged too."},
+    {"log_format", &option_choice, TOP(log_format), .fallback = "logfmt", .choices = CHOICES("logfmt", "json"),
+     .help = "How each line of the log is written: as `key=value` pairs, or as a JSON object."},
     {"redis", &seeds_type, TOP(redis), .unlimited = "off",
      .help = "The Redis or Valkey that a fleet shares. With none, the node works alone."},
     {"redis_timeout", &option_duration, TOP(redis_timeout_ms), .fallback = "75ms",
@@ -71,6 +76,32 @@ static const struct option_row tls_rows[] = {
      .help = "A PEM file with its private key, unencrypted."},
     {"ca", &option_path, TLS(authority),
      .help = "A PEM file of authorities. With it, a client must show a certificate that one signed."},
+    {0},
+};
+
+static const struct option_row alerts_rows[] = {
+    {"webhook", &alerts_webhook_type, ALERTS(webhook), .unlimited = "off",
+     .help = "Gets a JSON `POST` when an alert begins, and when it ends. It is never printed."},
+    {"window", &option_duration, ALERTS(window_ms), .fallback = "1m", .min = "1s", .max = "1m",
+     .help = "The time over which ratios, rates and latencies are taken."},
+    {"hit_ratio", &option_share, ALERTS(hit_ratio), .fallback = "80%", .min = "1%", .max = "100%", .unlimited = "off",
+     .help = "The least share of a cache's reads that is answered without the origin."},
+    {"origin_rate", &option_rate, ALERTS(origin_rate), .fallback = "1000/s", .min = "1/h", .max = "100000000/s",
+     .unlimited = "off", .help = "The most queries from this node to one origin."},
+    {"latency", &option_duration, ALERTS(latency_ms), .fallback = "500ms", .min = "1ms", .max = "8s", .unlimited = "off",
+     .help = "The highest 99th percentile of a cache's reads that Redis or the origin answers."},
+    {"redis_latency", &option_duration, ALERTS(redis_latency_ms), .fallback = "50ms", .min = "1ms", .max = "1s",
+     .unlimited = "off", .help = "The highest median time that a Redis primary takes to answer."},
+    {"redis_memory", &option_share, ALERTS(redis_memory), .fallback = "80%", .min = "1%", .max = "100%", .unlimited = "off",
+     .help = "The most that a primary uses of its `maxmemory`, or else of its machine's memory."},
+    {"bandwidth", &option_size, ALERTS(bandwidth_bytes), .fallback = "100MB", .min = "1KB", .max = "1TB", .unlimited = "off",
+     .help = "The most that a primary reads, or writes, on the network in a second."},
+    {"fragmentation", &alerts_ratio_type, ALERTS(fragmentation), .fallback = "1.5", .unlimited = "off",
+     .help = "The most memory that a primary occupies for each byte in use, once 64 MB are wasted."},
+    {"audit_mismatch", &option_boolean, ALERTS(audit_mismatch), .fallback = "true",
+     .help = "Whether a mismatch that the `audit` finds is an alert."},
+    {"outage", &option_boolean, ALERTS(outage), .fallback = "true",
+     .help = "Whether a lost primary, or an origin's open breaker, is an alert."},
     {0},
 };
 
@@ -252,6 +283,7 @@ static const struct option_row watch_rows[] = {
 
 const struct option_table schema_top = {"top-level", top_rows, top_finish};
 const struct option_table schema_tls = {"tls", tls_rows, NULL};
+const struct option_table schema_alerts = {"alerts", alerts_rows, NULL};
 const struct option_table schema_origin = {"origin", origin_rows, origin_finish};
 const struct option_table schema_cache = {"cache", cache_rows, cache_finish};
 const struct option_table schema_param = {"placeholder", param_rows, pattern_finish_param};

@@ -5,7 +5,8 @@
 #include "config/option.h"
 
 extern const struct option_table schema_top, schema_origin, schema_cache, schema_param;
-extern const struct option_table schema_breaker, schema_filter, schema_watch, schema_tls;
+extern const struct option_table schema_alerts, schema_breaker, schema_filter, schema_watch,
+    schema_tls;
 
 /* top.c */
 extern const struct option_type top_origins_type, top_caches_type;
@@ -13,6 +14,9 @@ bool top_finish(struct loader *loader, const struct node *map, void *target);
 
 /* The first origin that is the program's loader, added if there is none. NULL after an error. */
 const struct origin_config *top_loader_origin(struct loader *loader);
+
+/* alerts.c */
+extern const struct option_type alerts_webhook_type, alerts_ratio_type;
 
 /* seeds.c */
 extern const struct option_type seeds_type;

@@ -47,6 +47,7 @@ void engine_flush(struct engine *engine);
 
 /* When it returns, reads on this node no longer see the copies that these forget. */
 void engine_tell_copies(struct engine *engine, const struct copy_event *events, size_t count);
+
 /* A sample for the key's cache. It never waits: while the engine is busy, the sample is lost. */
 void engine_note_hit_time(struct engine *engine, struct text key, uint64_t time_ns);
 

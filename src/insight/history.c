@@ -187,3 +187,13 @@ struct answers answers_of(const struct cache_metrics *cache)
         .unavailable = cache->unavailable_reads,
     };
 }
+
+uint64_t cache_reads(const struct cache_metrics *cache)
+{
+    return cache->memory_hits + cache->misses + cache->invalid_keys + cache->filter_answers;
+}
+
+uint64_t cache_hits(const struct cache_metrics *cache)
+{
+    return cache->memory_hits + cache->redis_hits + cache->filter_answers;
+}

@@ -72,9 +72,18 @@ const struct series *history_find(const struct history *history, enum metric_sco
 /* Counters and histograms summed over `count` seconds from `age` back; gauges at their highest. */
 union figures series_sum(const struct series *series, size_t age, size_t count);
 
+static inline union figures series_minute(const struct series *series)
+{
+    return series_sum(series, 0, HISTORY_DETAIL_SECONDS + 1);
+}
+
 /* Reads by how they were answered. */
 struct answers {
     uint64_t memory, redis, origin, filter, stale, fallback, invalid, overloaded, unavailable;
 };
 
 struct answers answers_of(const struct cache_metrics *cache);
+
+/* Every read of a key that fits the cache's pattern, and those that needed no origin. */
+uint64_t cache_reads(const struct cache_metrics *cache);
+uint64_t cache_hits(const struct cache_metrics *cache);

@@ -7,6 +7,7 @@
 #include "insight/key_watch.h"
 #include "insight/reports.h"
 #include "insight/shards.h"
+#include "insight/webhook.h"
 #include "net/alarm.h"
 #include "net/mailbox.h"
 
@@ -34,6 +35,7 @@ static void on_tick(evutil_socket_t fd, short events, void *context)
     insight_take_sample(insight);
     history_end_second(insight->history);
     key_watch_update(insight->keys);
+    alerts_review(&insight->alerts, insight->history, &insight->config->alerts);
     if (insight->shards)
         shards_poll(insight->shards);
 }
@@ -110,6 +112,7 @@ struct insight *insight_create(const struct insight_options *options, struct err
     }
     *insight = (struct insight){.options = *options, .config = config_retain(options->config)};
     list_init(&insight->awaiting_redis);
+    alerts_init(&insight->alerts, insight_announce, insight);
     if (equip(insight, error))
         return insight;
     insight_stop(insight);
@@ -143,6 +146,8 @@ void insight_stop(struct insight *insight)
         pthread_join(insight->thread, NULL);
     }
     shards_destroy(insight->shards);
+    webhook_stop(insight->webhook);
+    alerts_free(&insight->alerts);
     history_destroy(insight->history);
     key_watch_destroy(insight->keys);
     alarm_destroy(insight->tick);

@@ -12,7 +12,7 @@
  *
  * doctor: what went wrong in the last minute, and standing advice. Both lists have one shape.
  *     {"incidents": [{"kind": "penetration", "evidence": "...", "remedy": "...",
- *                     "cache" or "origin": its name, "keys": ["..."]}],      the last are optional
+ *                     "cache", "origin" or "shard": its name, "keys": []}],  the last two optional
  *      "advice": [...]}
  *
  * hot [COUNT], missed [COUNT]: the keys most read and most missed in about the last minute.
@@ -30,6 +30,7 @@
 
 /* X(name, most arguments) stands for the function report_name. */
 #define INSIGHT_REPORTS(X) \
+    X(doctor, 0)           \
     X(history, 1)          \
     X(hot, 1)              \
     X(missed, 1)           \

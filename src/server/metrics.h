@@ -29,6 +29,7 @@
     X(aside_second_deletes, COUNTER, "Keys deleted again for double_delete.")                  \
     X(aside_lost_deletes, COUNTER, "Second deletes that Redis never took.")                    \
     X(failed_tls_handshakes, COUNTER, "Clients closed before their TLS handshake ended.")      \
+    X(log_dropped_lines, COUNTER, "Log lines dropped for their rate, or for a full pipe.")     \
     X(browser_requests, COUNTER, "Clients closed for speaking HTTP.")                          \
     X(client_query_buffer_limit_disconnections, COUNTER,                                       \
       "Clients closed for sending too much while they read nothing.")

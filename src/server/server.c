@@ -112,6 +112,7 @@ static void visit_metrics(void *owner, metric_visitor *visit, void *context)
         for (size_t i = 0; i < server->worker_count; i++)
             values[metric] += server->workers[i]->tally.values[metric];
     }
+    values[METRIC_log_dropped_lines] = server->logger->dropped;
     struct metric_set set = server_metric_set(values);
     visit(context, &set);
 }
@@ -158,8 +159,9 @@ struct server *server_start(const struct server_options *options, struct error *
     }
     *server = (struct server){.engine = options->engine,
                               .config = options->config,
-                              .log = options->log,
                               .door_lock = PTHREAD_MUTEX_INITIALIZER,
+                              .logger = options->logger,
+                              .log = logger_log(options->logger),
                               .started_ms = clock_now_ms(),
                               .max_clients = plan_max_clients(options->config)};
     command_index_init(&server->commands);

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "insight/logger.h"
 
 struct server;
 
-/* The engine and its configuration outlive the server. */
+/* The engine, its configuration and the logger outlive the server. */
 struct server_options {
     struct engine *engine;
     struct config *config;
-    struct log log;
+    struct logger *logger;
     const char *file; /* that a reload reads, or NULL */
 };
 

@@ -24,6 +24,7 @@ struct server {
     struct engine *engine;
     struct insight *insight;
     const struct config *config; /* the first: for what only a restart can change */
+    const struct logger *logger;
     struct log log;
     struct redis_settings redis; /* no seeds without Redis */
     struct command_index commands;

@@ -87,4 +87,5 @@ def test_a_signal_stops_a_node_cleanly(start_node, how):
     node = start_node("")
     assert node.client.ping()
     assert node.stop(how) == 0
-    assert re.search(rf"^\d{{4}}-[-\dT:.]+Z info stopping on {how.name}$", node.log, re.MULTILINE)
+    line = rf'^time=\d{{4}}-[-\dT:.]+Z level=info message="stopping on {how.name}"$'
+    assert re.search(line, node.log, re.MULTILINE)
