@@ -20,4 +20,7 @@ target_link_libraries(redis_contract PRIVATE contract)
 
 add_subdirectory(sim)
 target_link_libraries(engine_library PRIVATE seawall)
+target_sources(engine_allocation PRIVATE ${library_sources})
+target_link_options(engine_allocation PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
 add_subdirectory(fuzz)

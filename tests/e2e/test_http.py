@@ -124,7 +124,7 @@ def test_the_password_guards_every_path_but_not_the_probes(sqlite, start_node):
         for wrong in ("", "Bearer ses", "Basic ====", basic[:-4]):
             assert ask(node.http_port, path, Authorization=wrong).status == 401
         for right in ("Bearer ses:ame", basic):
-            assert ask(node.http_port, path, Authorization=right, Host="cache.example").status == 200
+            assert ask(node.http_port, path, Authorization=right, Host="a.example").status == 200
         assert ask(probes, path).status == (200 if path in ("/metrics", "/readyz") else 404)
 
 

@@ -1,10 +1,9 @@
 /* The HTTP request parser: what it gives lies within the input, and no prefix of a request is one.
  */
+#include "fuzz/fuzz.h"
 #include "server/http/request.h"
 
 #include <assert.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
