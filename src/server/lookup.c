@@ -130,13 +130,13 @@ static void ask_engine(struct part *part)
     }
     if (part->guess)
         expected = MAX(part->guess->recent, part->guess->caution);
-    set_charge(part, MAX(expected, LEAST_CHARGE));
     part->open = true;
     part->lookup->open++;
-    if (copies)
-        aside_fetch(&part->lookup->call, &part->errand);
-    else
+    if (!copies)
         worker_send(worker, &part->errand);
+    else if (aside_fetch(&part->lookup->call, &part->errand))
+        expected = 0;
+    set_charge(part, MAX(expected, LEAST_CHARGE));
 }
 
 /* `missed` says that memory has just been searched for the next key. */
@@ -183,6 +183,8 @@ static void gather_part(struct lookup *lookup, struct part *part)
         text_is_between(request->answer.value, TEXT("WRONGTYPE"), TEXT("")))
         request->answer.status = ANSWER_ABSENT;
     enum answer_status status = request->answer.status;
+    if (lookup->plan.copies && status == ANSWER_ABSENT)
+        aside_note_nil(call, request->key);
     if (!lookup->failed && (status == ANSWER_OK || status == ANSWER_ABSENT)) {
         gather(call, &lookup->plan, &request->answer);
         lookup->failed = call->out == &lookup->reply && call_refuse_oversize(call, 0);

@@ -298,6 +298,14 @@ def test_500_readers_of_an_expired_key_cost_one_query(
     assert len(queries) == 1 and values == [b"new"] * 500
 
 
+def test_500_callers_that_share_a_connection_cost_one_query(redis_server, start_aside, dial):
+    node = start_aside(redis_server.url, wait="20s")
+    shared = dial(node).send(encode("GET", "user:1") * 500)
+    assert shared.reply() is None
+    shared.send(encode("SET", "user:1", "ann") + encode("GET", "user:1"))
+    assert shared.replies(501) == ["ann"] * 499 + ["OK", "ann"]
+
+
 def test_held_readers_get_nil_when_the_wait_is_over(redis_server, start_aside, dial):
     node = start_aside(redis_server.url, wait="300ms")
     began = time.monotonic()
@@ -349,7 +357,7 @@ def test_the_most_literal_pattern_wins_and_passthrough_beats_both(
     redis_server, start_node, sqlite, direct
 ):
     sqlite.create_products(3)
-    asides = "  views: {key: 'product:{id}:views', mode: aside}\n  rest: {key: '{k}', mode: aside}\n"
+    asides = "  views: {key: 'product:{id}:views', mode: aside}\n  all: {key: '{k}', mode: aside}\n"
     top = f"redis: {redis_server.url}\npassthrough: ['lock:*']\n"
     node = start_node(top + sqlite.config() + asides)
     for key in ("product:1:views", "anything"):

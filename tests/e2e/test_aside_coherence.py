@@ -69,7 +69,7 @@ def test_copies_follow_random_writers(deployment, start_aside):
     for round_number in range(12):
         flushes = round_number % 4 == 3
         chances = [random.Random(f"{seed} {round_number} {i}") for i in range(4)]
-        threads = [threading.Thread(target=act_and_report, args=pair) for pair in enumerate(chances)]
+        threads = [threading.Thread(target=act_and_report, args=own) for own in enumerate(chances)]
         for thread in threads:
             thread.start()
         if flushes:

@@ -48,7 +48,7 @@ def test_clients_and_commands_reach_a_tls_node(start_shop, certificates):
     assert warmed.returncode == 0, warmed.stderr
 
 
-def test_plain_and_silent_clients_are_dropped_and_an_idle_one_is_not(start_shop, certificates, dial):
+def test_plain_and_silent_clients_are_dropped_but_idle_ones_stay(start_shop, certificates, dial):
     node = start_shop(top=tls_option(certificates))
     with handshake(node, certificates) as idle:
         silent = dial(node)
@@ -84,7 +84,7 @@ def test_a_large_pipeline_survives_back_pressure(start_shop, certificates):
     assert pipeline.execute() == words
 
 
-def test_a_ca_admits_only_its_clients_and_the_nodes_own_commands(start_shop, certificates, tmp_path):
+def test_a_ca_admits_only_its_clients_and_our_own_commands(start_shop, certificates, tmp_path):
     clients, strangers = (new_certificates(tmp_path / name) for name in ("clients", "strangers"))
     files = f"certificate: {certificates.certificate}, key: {certificates.key}"
     node = start_shop(top=f"tls: {{{files}, ca: {clients.authority}}}\n")
@@ -141,7 +141,7 @@ def test_a_unix_socket_stays_plain(start_shop, certificates, tmp_path):
 )
 def test_unusable_files_are_named(certificates, tmp_path, option, cause):
     path = tmp_path / "seawall.yaml"
-    path.write_text(f"listen: unix:s\nhttp: off\nstate_dir: .\ntls: {option.format(certificates)}\n")
+    path.write_text("listen: unix:s\nhttp: off\nstate_dir: .\ntls: " + option.format(certificates))
     result = seawall("serve", "-c", path)
     assert result.returncode == 1 and cause in result.stderr
     result = seawall("check", "--offline", "-c", path)

@@ -3,6 +3,8 @@
  * overtake the other. A write therefore waits for the client's open reads of its keys. And until a
  * write is answered, reads of its keys follow it through the proxy; then the copies are forgotten,
  * before the client can see the reply.
+ *
+ * The one write that does not wait is the SET for which the client's own reads are being held.
  */
 #include "server/aside/aside.h"
 
@@ -17,7 +19,8 @@
 #include <stdlib.h>
 
 enum {
-    EVENTS_AT_ONCE = 32
+    EVENTS_AT_ONCE = 32,
+    MAX_TOLD_NIL = 256,
 };
 
 struct written {
@@ -49,11 +52,17 @@ static struct copy_scope scope_of(const struct session *session)
     return (struct copy_scope){session->database, session->aside.doubt_ms};
 }
 
-void aside_session_free(struct aside_session *session)
+static void forget_queued(struct aside_session *session)
 {
     buffer_free(&session->queued.keys);
     session->queued = (struct aside_effects){0};
     session->has_queued_select = false;
+}
+
+void aside_session_free(struct aside_session *session)
+{
+    forget_queued(session);
+    buffer_free(&session->told_nil);
 }
 
 /* ---- Reads ---- */
@@ -91,17 +100,43 @@ enum aside_verdict aside_judge_read(const struct call *call)
         session->postponed = must_be_mine;
         return must_be_mine ? ASIDE_POSTPONED : ASIDE_NOT_MINE;
     }
-    session->aside.reading = mask | (session->read_bytes > 0 ? session->aside.reading : 0);
+    if (session->read_bytes == 0) {
+        session->aside.reading = session->aside.last_fetched = 0;
+        buffer_free(&session->aside.told_nil);
+    }
+    session->aside.reading |= mask;
     return ASIDE_READS;
 }
 
-void aside_fetch(const struct call *call, struct errand *errand)
+bool aside_fetch(const struct call *call, struct errand *errand)
 {
     struct worker *worker = call->worker;
     struct copy_scope scope = scope_of(&call->client->session);
+    struct aside_session *own = &call->client->session.aside;
+    uint64_t earlier = own->last_fetched;
+    own->last_fetched = hit_hash(worker->reader, errand->request.key);
     tally_add(&worker->tally, METRIC_aside_misses, 1);
     worker_expect(worker, errand);
     aside_service_read(worker->server->aside, &errand->request, &scope, call->client->id);
+    return own->last_fetched == earlier;
+}
+
+static void *find_told_nil(const struct aside_session *own, uint64_t hash)
+{
+    struct text hashes = buffer_text(&own->told_nil);
+    return memmem(hashes.data, hashes.size, &hash, sizeof hash);
+}
+
+void aside_note_nil(const struct call *call, struct text key)
+{
+    struct aside_session *own = &call->client->session.aside;
+    const struct cache_config *cache = key_route_aside(call->worker->view->router, key);
+    uint64_t hash = hit_hash(call->worker->reader, key);
+    if (!cache || cache->wait_ms == 0 || find_told_nil(own, hash))
+        return;
+    if (own->told_nil.size == MAX_TOLD_NIL * sizeof hash)
+        buffer_consume(&own->told_nil, sizeof hash);
+    buffer_append(&own->told_nil, (struct text){(const char *)&hash, sizeof hash});
 }
 
 /* ---- When a write has been answered, or its client has gone ---- */
@@ -204,7 +239,10 @@ static void add_keys(const struct call *call, const struct signature *signature,
                                   cache->wait_ms > 0 || (deletes && cache->double_delete_ms > 0)};
         buffer_append(&effects->keys, (struct text){(const char *)&written, sizeof written});
         buffer_append(&effects->keys, keys[i]);
-        effects->mask |= bit_of(hit_hash(worker->reader, keys[i]));
+        uint64_t hash = hit_hash(worker->reader, keys[i]);
+        effects->mask |= bit_of(hash);
+        if (found->size == sizeof *keys)
+            effects->filled = find_told_nil(&call->client->session.aside, hash);
     }
 }
 
@@ -276,17 +314,19 @@ void aside_run(const struct call *call, void (*run)(const struct call *call))
     bool is_open = session->transaction.open;
     bool executes = is_open && !session->transaction.aborted && text_is(call->words[0], "EXEC");
     if (!is_open)
-        aside_session_free(own);
+        forget_queued(own);
     struct aside_effects fresh =
         effects_of(call, own->has_queued_select ? own->queued_database : session->database);
     struct aside_effects *effects = executes ? &own->queued : &fresh;
-    if (session->read_bytes > 0 && effects->mask & own->reading)
+    if (session->read_bytes > 0 && effects->mask & own->reading && !effects->filled)
         session->postponed = true;
     else if (fresh.keys.size > 0)
         run_rewritten(call, run);
     else
         run(call);
 
+    if (!session->postponed && effects->filled)
+        memset(effects->filled, 0, sizeof(uint64_t));
     if (!session->postponed && is_open && !executes)
         add_to_queued(call, effects);
     else if (!session->postponed && effects->mask)

@@ -21,12 +21,16 @@ typedef uint64_t key_mask;
 struct aside_effects {
     struct buffer keys; /* each a struct written, and then its bytes */
     key_mask mask;
+    void *filled;  /* the place in `told_nil` of its one key, or NULL */
     bool is_blind; /* they may write keys that they do not name */
     bool flushes;
 };
 
 struct aside_session {
     key_mask reading; /* good while the session has open reads */
+    /* So are these: hashes of keys with `wait` that it was told are nil, and of the last fetch. */
+    struct buffer told_nil;
+    uint64_t last_fetched;
     /* Unanswered writes, in two generations, so that a steady stream does not fill the mask. */
     struct {
         key_mask mask;
@@ -57,9 +61,12 @@ enum aside_verdict aside_judge_read(const struct call *call);
 /* Like hit_find, for such a call and any key. */
 bool aside_find(const struct call *call, struct text key, uint64_t hash, struct answer *answer);
 
-/* Like worker_send. */
+/* Like worker_send. Returns whether the value will be shared with the read before. */
 struct errand;
-void aside_fetch(const struct call *call, struct errand *errand);
+bool aside_fetch(const struct call *call, struct errand *errand);
+
+/* A fetch has been answered nil. */
+void aside_note_nil(const struct call *call, struct text key);
 
 /* ---- rewrite.c ---- */
 

@@ -114,6 +114,28 @@ static void send_task(struct fetch *fetch, struct task task)
 
 /* ---- The turn ---- */
 
+/*
+ * The holder does not wait for itself. But reads that it has open at once are those of callers who
+ * share the connection, and only the first is told.
+ */
+static void tell_holder(struct fetch *fetch, struct text holder)
+{
+    struct list *lists[] = {&fetch->riders, &fetch->next};
+    char token[TOKEN_SIZE];
+    bool is_first = true;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        LIST_EACH(read, lists[i], struct aside_read, link) {
+            if (!text_equal(holder, write_token(token, read)))
+                continue;
+            if (!is_first)
+                read->is_twin = true;
+            else if (i == 0 && (fetch->has_turn || !read->is_twin))
+                answer(read, ANSWER_ABSENT, NULL);
+            is_first = false;
+        }
+    }
+}
+
 static void on_claimed(struct task *task, const struct task_result *result)
 {
     struct fetch *fetch = CONTAINER_OF(task, struct fetch, task);
@@ -122,12 +144,7 @@ static void on_claimed(struct task *task, const struct task_result *result)
     } else if (!result->value.data) {
         fetch->has_turn = fetch->is_stirred = true;
     } else {
-        /* The holder never waits for itself. */
-        char token[TOKEN_SIZE];
-        LIST_EACH(read, &fetch->riders, struct aside_read, link) {
-            if (text_equal(result->value, write_token(token, read)))
-                answer(read, ANSWER_ABSENT, NULL);
-        }
+        tell_holder(fetch, result->value);
     }
     go_on(fetch);
 }
@@ -135,16 +152,16 @@ static void on_claimed(struct task *task, const struct task_result *result)
 static void share_nil(struct fetch *fetch, int64_t wait_ms)
 {
     struct desk *desk = fetch->desk;
-    struct aside_read *first = LIST_FRONT(&fetch->riders, struct aside_read, link);
-    uint64_t holder = first->reader;
+    if (fetch->has_turn)
+        tell_holder(fetch, text_of(fetch->token));
     LIST_EACH(read, &fetch->riders, struct aside_read, link) {
-        bool holds = fetch->has_turn && read->reader == holder;
-        bool is_overdue = desk_now_ms(desk) - read->arrived_ms >= wait_ms;
-        tally_add(desk->tally, METRIC_aside_wait_timeouts, is_overdue && !holds);
-        if (holds || is_overdue)
-            answer(read, ANSWER_ABSENT, NULL);
+        if (desk_now_ms(desk) - read->arrived_ms < wait_ms)
+            continue;
+        tally_add(desk->tally, METRIC_aside_wait_timeouts, 1);
+        answer(read, ANSWER_ABSENT, NULL);
     }
-    first = fetch->has_turn ? NULL : LIST_FRONT(&fetch->riders, struct aside_read, link);
+    const struct aside_read *first =
+        fetch->has_turn ? NULL : LIST_FRONT(&fetch->riders, struct aside_read, link);
     fetch->has_turn = false;
     if (first && !fetch->turn && !(fetch->turn = name_turn(desk, fetch->database, fetch->key)))
         answer_riders(fetch, ANSWER_ABSENT, TEXT(""));

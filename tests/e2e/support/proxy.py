@@ -94,6 +94,9 @@ class Proxy:
             with self._changed:
                 self._ends -= {client, server}
 
+    def _holds(self, way, port):
+        return way in self._frozen or port in self._frozen_ports
+
     def _pump(self, source, sink, way):
         with contextlib.suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -103,7 +106,7 @@ class Proxy:
                     time.sleep(self.delay)
                 with self._changed:
                     self.held += 1
-                    while (way in self._frozen or port in self._frozen_ports) and sink in self._ends:
+                    while self._holds(way, port) and sink in self._ends:
                         self._changed.wait()
                     self.held -= 1
                 sink.sendall(piece)
