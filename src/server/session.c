@@ -1,5 +1,6 @@
 #include "server/session.h"
 
+#include "base/clock.h"
 #include "server/client.h"
 #include "server/commands/commands.h"
 #include "server/shared.h"
