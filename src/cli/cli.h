@@ -19,6 +19,7 @@
     X(doctor)           \
     X(warm)             \
     X(plan)             \
+    X(drill)            \
     X(reference)        \
     X(help)             \
     /* in the order of --help */
