@@ -68,7 +68,7 @@ const struct scenario scenarios[SCENARIO_COUNT] = {
     {
         .name = "stale-fill",
         .title = "The stale-fill race",
-        .story = "50 times, a writer commits and sends DEL while a reader still holds the old row.",
+        .story = "For one row in four, a write and its DEL overtake the query that fills the cache.",
         .options = "",
         .ttl_ms = LONG_TTL_MS,
         .query_ms = SCENARIO_QUERY_MS,

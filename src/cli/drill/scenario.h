@@ -42,7 +42,7 @@ enum side {
 
 struct outcome {
     int64_t queries;
-    int64_t hits;              /* answers that waited for no query */
+    int64_t hits;              /* answered by a cache or the filter */
     int64_t errors;            /* reads with no answer, or with a wrong nil */
     int64_t stale;             /* older than a write whose DEL had returned before the read began */
     int64_t past_ttl;          /* served under `stale_if_error` */
