@@ -68,7 +68,8 @@ const struct scenario scenarios[SCENARIO_COUNT] = {
     {
         .name = "stale-fill",
         .title = "The stale-fill race",
-        .story = "For one row in four, a write and its DEL overtake the query that fills the cache.",
+        .story =
+            "For one row in four, a write and its DEL overtake the query that fills the cache.",
         .options = "",
         .ttl_ms = LONG_TTL_MS,
         .query_ms = SCENARIO_QUERY_MS,
