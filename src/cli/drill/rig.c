@@ -178,11 +178,12 @@ static bool start_node(struct rig *rig, struct error *error)
     if (!config)
         return false;
     rig->loader = (struct origin_loader){load, rig->database, BATCH_MAX_KEYS};
+    logger_init(&rig->logger, -1, config->log_format);
     rig->engine =
         engine_start(&(struct engine_options){.config = config, .loader = &rig->loader}, error);
     if (rig->engine)
-        rig->server =
-            server_start(&(struct server_options){.engine = rig->engine, .config = config}, error);
+        rig->server = server_start(
+            &(struct server_options){rig->engine, config, .logger = &rig->logger}, error);
     return rig->server &&
            (!rig->scenario->awaits_filter || await_info(rig, "filter_complete=1", error));
 }

@@ -22,6 +22,7 @@ struct rig {
     uint16_t port; /* that clients use: the node's if there is one, or else Redis's */
     pid_t redis;
     struct origin_loader loader;
+    struct logger logger; /* has no file: the staged faults are no news */
     struct engine *engine;
     struct server *server;
 };
