@@ -38,6 +38,7 @@ def test_it_shows_traffic_and_keys_and_html_in_a_key_stays_text(sqlite, start_no
         return re.search(rb'"memory":\[[0-9,]*[1-9]',
                          node.client.execute_command("SW.REPORT", "history"))
 
+    node.client.get(HOSTILE)
     wait_until(history_has_hits)
     page = render(f"http://any:sesame@127.0.0.1:{node.http_port}/#{quote(HOSTILE)}",
                   tmp_path / "browser")
