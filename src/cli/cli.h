@@ -24,6 +24,11 @@
     X(help)             \
     /* in the order of --help */
 
+#define CLI_SUMMARY \
+    "Seawall stands between applications and their database, and speaks the Redis protocol."
+#define CLI_STATUS_HELP \
+    "The exit status is 0 for success, 1 for a failure or findings, and 2 for misuse."
+
 enum cli_status {
     CLI_OK,
     CLI_FAILED, /* a failure, or findings */

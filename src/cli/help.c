@@ -3,14 +3,12 @@
 
 static void print_commands(FILE *out)
 {
-    fputs("Seawall stands between applications and their database, and speaks the Redis protocol.\n"
-          "\nUsage: seawall COMMAND [OPTIONS]\n\n",
-          out);
+    fputs(CLI_SUMMARY "\n\nUsage: seawall COMMAND [OPTIONS]\n\n", out);
     for (const struct cli_command *const *command = cli_commands; *command; command++)
         fprintf(out, "  %-11s %s\n", (*command)->name, (*command)->summary);
     fputs("\n  -h, --help  Show this, or after a command its options.\n"
           "  --version   Show the version.\n"
-          "\nThe exit status is 0 for success, 1 for a failure or findings, and 2 for misuse.\n",
+          "\n" CLI_STATUS_HELP "\n",
           out);
 }
 

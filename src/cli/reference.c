@@ -2,6 +2,7 @@
 #include "base/metric.h"
 #include "base/nearest.h"
 #include "cli/cli.h"
+#include "cli/manual.h"
 #include "config/schema.h"
 #include "server/server.h"
 
@@ -104,10 +105,9 @@ static enum cli_status run(const struct cli_call *call)
         const char *name;
         void (*print)(void);
     } topics[] = {
-        {"options", print_options},
-        {"program", print_program},
-        {"protocol", print_protocol},
-        {"metrics", print_metrics},
+        {"options", print_options}, {"program", print_program}, {"protocol", print_protocol},
+        {"metrics", print_metrics}, {"man", manual_print_page}, {"bash", manual_print_bash},
+        {"zsh", manual_print_zsh},
     };
     struct nearest nearest = {.typed = call->operand};
     for (size_t i = 0; i < COUNT_OF(topics); i++) {
@@ -123,7 +123,8 @@ static enum cli_status run(const struct cli_call *call)
 const struct cli_command cli_reference = {
     .name = "reference",
     .operand = "TOPIC",
-    .summary = "Print a part of the reference, as Markdown.",
-    .details = "The topics are options, program, protocol and metrics.",
+    .summary = "Print a part of the reference, the man page or shell completion.",
+    .details = "The topics options, program, protocol and metrics are Markdown. The others are\n"
+               "man, bash and zsh.",
     .run = run,
 };

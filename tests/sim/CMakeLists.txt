@@ -33,4 +33,4 @@ add_test(NAME sim_mutations COMMAND_EXPAND_LISTS COMMAND
   python3 ${CMAKE_CURRENT_SOURCE_DIR}/mutations.py ${CMAKE_C_COMPILER}
   "-I$<JOIN:$<TARGET_PROPERTY:sim_plain,INCLUDE_DIRECTORIES>,;-I>"
   "-D$<JOIN:$<TARGET_PROPERTY:sim_plain,COMPILE_DEFINITIONS>,;-D>"
-  $<TARGET_FILE:sim_plain> -Wl,--as-needed ${DEPENDENCIES_LINK_LIBRARIES} -lm)
+  $<TARGET_FILE:sim_plain> -Wl,--as-needed ${SEAWALL_NEEDS_LINK_LIBRARIES} -lm)
