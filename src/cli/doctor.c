@@ -17,12 +17,9 @@ static void print_finding(const json_t *finding)
             printf(" (%s %s)", subjects[i], field(finding, subjects[i]));
     printf("\n  Evidence: %s\n", field(finding, "evidence"));
     const json_t *keys = json_object_get(finding, "keys");
-    for (size_t i = 0; i < json_array_size(keys); i++) {
-        const json_t *key = json_array_get(keys, i);
-        struct text name = {json_string_value(key), json_string_length(key)};
-        printf("%s%s%s", i == 0 ? "  Keys:     " : "", TEXT_SHOW(name),
+    for (size_t i = 0; i < json_array_size(keys); i++)
+        printf("%s%s%s", i == 0 ? "  Keys:     " : "", json_string_value(json_array_get(keys, i)),
                i + 1 < json_array_size(keys) ? ", " : "\n");
-    }
     printf("  Remedy:   %s\n", field(finding, "remedy"));
 }
 

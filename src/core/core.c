@@ -210,6 +210,12 @@ void core_note_hit_time(struct core *core, struct text key, uint64_t time_ns)
                       time_ns);
 }
 
+struct culprits core_culprits(const struct core *core, const char *name, enum symptom symptom)
+{
+    const struct cache *cache = core_cache_named(core, text_of(name));
+    return cache && !cache->config->sensitive ? cache->culprits[symptom] : (struct culprits){0};
+}
+
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context)
 {
     struct store_usage usage = store_usage(core->memory.store);

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/metric.h"
 #include "core/batch.h"
+#include "core/culprits.h"
 #include "core/hit.h"
 #include "core/shared.h"
 
@@ -73,6 +74,9 @@ void core_reader_close(struct core *core, struct hit_reader *reader);
 /* These only feed the histograms of latency. The fine time never goes back either. */
 void core_set_fine_time(struct core *core, int64_t now_us);
 void core_note_hit_time(struct core *core, struct text key, uint64_t time_ns);
+
+/* None for a cache that is sensitive, or unknown. */
+struct culprits core_culprits(const struct core *core, const char *name, enum symptom symptom);
 
 void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *context);
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context);

@@ -155,7 +155,7 @@ void flight_loaded(struct flight *flight, struct load *load)
     struct cache *cache = flight->cache;
     const struct cache_config *config = cache->config;
     if (load->status == LOAD_INVALID)
-        symptom_note_absence(cache, flight->name.hash);
+        symptom_note_absence(cache, flight->name.key, flight->name.hash);
     if (load->status == LOAD_INVALID || load->status == LOAD_FAILED) {
         flight_fail(flight, load->status == LOAD_INVALID ? ANSWER_INVALID_KEY : ANSWER_UNAVAILABLE,
                     load->value);
@@ -241,7 +241,7 @@ static void join(struct cache *cache, const struct name *name, struct request *r
                            : warms ? VERDICT_MAY_EXIST
                                    : filter_judge(cache, name);
     if (verdict != VERDICT_MAY_EXIST)
-        symptom_note_absence(cache, name->hash);
+        symptom_note_absence(cache, name->key, name->hash);
     if (verdict == VERDICT_ABSENT) {
         answer_give(request, gate_denial(memory_gate(cache)), NULL);
         return;
@@ -355,7 +355,7 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
     if (!is_empty)
         symptom_note_row(flight, source == SOURCE_ORIGIN);
     else if (!flight->background)
-        symptom_note_absence(cache, flight->name.hash);
+        symptom_note_absence(cache, flight->name.key, flight->name.hash);
     if (flight->verdict != VERDICT_MAY_EXIST && !is_empty)
         filter_add(cache->core, flight->name.folded);
     if (source == SOURCE_REDIS && !flight->overtaken)

@@ -44,7 +44,8 @@ struct cache {
     const struct shared_generation *asked; /* its part of the present round, if it has one */
     uint64_t tag_round; /* the tag may be out of date until this round has succeeded */
 
-    bool last_was_held; /* symptom.c */
+    bool last_was_held; /* these two are symptom.c's */
+    struct culprits culprits[SYMPTOM_COUNT];
     struct cache_metrics metrics;
 };
 

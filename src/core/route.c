@@ -68,7 +68,7 @@ static void submit_key(struct core *core, struct request *request)
     struct error error;
     enum answer_status status = core_name_key(core, request->key, &cache, &name, &error);
     if (status == ANSWER_INVALID_KEY && request->kind == REQUEST_READ)
-        symptom_note_absence(cache, core_hash(core, request->key));
+        symptom_note_absence(cache, request->key, core_hash(core, request->key));
     if (status != ANSWER_OK) {
         answer_errorf(cache, request, status, "%s", error.message);
     } else if (request->kind == REQUEST_EXPLAIN) {

@@ -11,16 +11,9 @@ enum {
     DOMINANCE = 4, /* among more flights, a pile has this many readers for each of them */
 };
 
-/* Each question has its own name for a key. */
-enum question {
-    ABSENT,
-    RELOADED,
-    PILED
-};
-
-static bool is_new(struct symptoms *symptoms, enum question question, uint64_t hash, int64_t now_ms)
+static bool is_new(struct symptoms *symptoms, enum symptom symptom, uint64_t hash, int64_t now_ms)
 {
-    _Atomic uint64_t *set = symptoms->recent[(hash + question) % COUNT_OF(symptoms->recent)];
+    _Atomic uint64_t *set = symptoms->recent[(hash + symptom) % COUNT_OF(symptoms->recent)];
     uint64_t entries[COUNT_OF(symptoms->recent[0])];
     uint32_t now_s = (uint32_t)(now_ms / 1000);
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
@@ -36,17 +29,26 @@ static bool is_new(struct symptoms *symptoms, enum question question, uint64_t h
 
 bool symptom_is_new_absence(struct symptoms *symptoms, uint64_t hash, int64_t now_ms)
 {
-    return is_new(symptoms, ABSENT, hash, now_ms);
+    return is_new(symptoms, SYMPTOM_ABSENT, hash, now_ms);
 }
 
-static bool is_new_to(struct cache *cache, enum question question, uint64_t hash)
+static bool is_new_to(struct cache *cache, enum symptom symptom, struct text key, uint64_t hash)
 {
-    return is_new(&cache->core->memory.symptoms, question, hash, cache->core->now_ms);
+    if (!is_new(&cache->core->memory.symptoms, symptom, hash, cache->core->now_ms))
+        return false;
+    if (!cache->config->sensitive) {
+        struct culprits *culprits = &cache->culprits[symptom];
+        struct culprit *culprit = &culprits->keys[culprits->next++ % COUNT_OF(culprits->keys)];
+        culprit->seen_ms = cache->core->now_ms;
+        culprit->size = MIN(key.size, sizeof culprit->key);
+        memcpy(culprit->key, key.data, culprit->size);
+    }
+    return true;
 }
 
-void symptom_note_absence(struct cache *cache, uint64_t hash)
+void symptom_note_absence(struct cache *cache, struct text key, uint64_t hash)
 {
-    cache->metrics.absent_keys += is_new_to(cache, ABSENT, hash);
+    cache->metrics.absent_keys += is_new_to(cache, SYMPTOM_ABSENT, key, hash);
 }
 
 void symptom_note_join(struct flight *flight)
@@ -62,7 +64,8 @@ static void count_pile(struct flight *flight)
     if (pile->joined < PILE_READERS || pile->joined == pile->counted)
         return;
     cache->metrics.piled_reads += pile->joined - pile->counted;
-    cache->metrics.piled_keys += is_new_to(cache, PILED, flight->name.hash);
+    cache->metrics.piled_keys +=
+        is_new_to(cache, SYMPTOM_PILED, flight->name.key, flight->name.hash);
     pile->counted = pile->joined;
 }
 
@@ -97,7 +100,8 @@ void symptom_note_row(struct flight *flight, bool is_loaded)
         return;
     cache->metrics.first_loads += !is_again;
     cache->metrics.reloads += is_again;
-    cache->metrics.reloaded_keys += is_again && is_new_to(cache, RELOADED, flight->name.hash);
+    cache->metrics.reloaded_keys +=
+        is_again && is_new_to(cache, SYMPTOM_RELOADED, flight->name.key, flight->name.hash);
     if (flight->pile.rivals <= LONE_FLIGHTS)
         count_pile(flight);
 }

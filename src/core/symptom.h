@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "core/culprits.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 struct cache;
 struct flight;
@@ -29,7 +29,7 @@ struct pile {
 /* Whether an absent or invalid key is new to the last minute. Any thread; a race miscounts one. */
 bool symptom_is_new_absence(struct symptoms *symptoms, uint64_t hash, int64_t now_ms);
 
-void symptom_note_absence(struct cache *cache, uint64_t hash);
+void symptom_note_absence(struct cache *cache, struct text key, uint64_t hash);
 void symptom_note_join(struct flight *flight);
 
 /* A flight has a row for its readers. */

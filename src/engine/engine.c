@@ -388,6 +388,14 @@ void engine_note_hit_time(struct engine *engine, struct text key, uint64_t time_
     pthread_mutex_unlock(&engine->lock);
 }
 
+struct culprits engine_culprits(struct engine *engine, const char *cache, enum symptom symptom)
+{
+    pthread_mutex_lock(&engine->lock);
+    struct culprits culprits = core_culprits(engine->core, cache, symptom);
+    pthread_mutex_unlock(&engine->lock);
+    return culprits;
+}
+
 void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context)
 {
     engine_flush(engine); /* ages count up to the time that the core was last told */

@@ -8,6 +8,7 @@
 #include "base/metric.h"
 #include "config/config.h"
 #include "core/copy.h"
+#include "core/culprits.h"
 #include "origin/origin.h"
 
 struct engine;
@@ -50,6 +51,9 @@ void engine_tell_copies(struct engine *engine, const struct copy_event *events, 
 
 /* A sample for the key's cache. It never waits: while the engine is busy, the sample is lost. */
 void engine_note_hit_time(struct engine *engine, struct text key, uint64_t time_ns);
+
+/* None for a cache that is sensitive, or unknown. */
+struct culprits engine_culprits(struct engine *engine, const char *cache, enum symptom symptom);
 
 /* Visits the node, each cache and each origin, under the engine's lock. */
 void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *context);

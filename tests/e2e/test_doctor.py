@@ -107,7 +107,45 @@ def test_readers_piling_onto_few_keys_are_breakdown(start, dial, hold_loads, rea
         wait_until(lambda: node.metric("piled_reads", "product") == readers - keys, "the pile")
         assert kinds(node) == {"breakdown"}
     assert all(wire.reply() for wire in wires)
-    assert kinds(node) == {"breakdown"}
+    [incident] = report(node)["incidents"]
+    assert incident["kind"] == "breakdown"
+    assert sorted(incident["keys"]) == [f"product:{n + 1}" for n in range(keys)]
+
+
+@pytest.mark.parametrize("sensitive", [False, True])
+def test_the_keys_behind_an_incident_are_named_unless_they_are_sensitive(start, dial, sensitive):
+    node = start(sensitive=sensitive, params={"id": "int"})
+    keys = [b"product:\x1b[2J\xff\0secret%d" % n for n in range(200)]
+    dial(node).send(b"".join(encode("GET", key) for key in keys)).replies(len(keys))
+    assert len(report(node)["incidents"][0].get("keys", [])) == (0 if sensitive else 5)
+    text = seawall("doctor", "-c", node.config_path).stdout
+    assert "penetration (cache product)" in text and "\x1b" not in text
+    assert ("secret199" in text) != sensitive
+
+
+def keys_of(findings, kind):
+    return [key for finding in findings if finding["kind"] == kind for key in finding["keys"]]
+
+
+def test_a_hot_key_is_an_incident_only_if_memory_does_not_answer_it(start, redis_server):
+    node = start(f"redis: {redis_server.url}\nredis_timeout: 10s")
+    read(node, [7])
+    for _ in range(30):
+        node.client.mget(["plain"] * 1000)
+        read(node, [7] * 1000)
+    found = report(node)
+    assert keys_of(found["incidents"], "hot_key") == ["plain"]
+    assert keys_of(found["advice"], "hot_key") == ["product:7"]
+
+
+def test_a_big_key_is_an_incident_only_if_it_is_very_big(start, sqlite):
+    for row, size in [(1, 20000), (2, 500000)]:
+        sqlite.execute(f"UPDATE product SET name = '{'x' * size}' WHERE id = {row}")
+    node = start()
+    read(node, [1, 2])
+    found = report(node)
+    assert keys_of(found["incidents"], "big_key") == ["product:2"]
+    assert keys_of(found["advice"], "big_key") == ["product:1"]
 
 
 def lose_by_expiry(node, ids):

@@ -19,6 +19,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):  # the node has hung up
             self.server.answer(self)
 
+    do_POST = do_GET
+
     def reply(self, status, body=b"", headers=None):
         self.send_response_only(status)
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
