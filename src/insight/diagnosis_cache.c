@@ -24,6 +24,7 @@ struct subject {
     const struct cache_config *config;
     struct cache_metrics minute;
     struct node_metrics node_minute;
+    uint64_t writes[MINUTE], evictions[MINUTE]; /* by age */
     struct findings *incidents;
 };
 
@@ -118,24 +119,39 @@ static bool find_penetration(const struct subject *subject)
 
 /* ---- Avalanche ---- */
 
-/* Other nodes' invalidations are not counted by cache, so any of them may be this one's. */
-static uint64_t count_writes(const struct subject *subject)
+static uint64_t sum_of(const uint64_t by_age[MINUTE], size_t age, size_t seconds)
 {
-    return MAX(subject->minute.invalidations, subject->node_minute.log_records);
+    uint64_t sum = 0;
+    for (size_t i = age; i < MIN(age + seconds, MINUTE); i++)
+        sum += by_age[i];
+    return sum;
 }
 
-static bool is_short_of_memory(const struct subject *subject)
+/* Whether writes, at that pace and no later, could have caused the span's reloads. */
+static bool is_written(const struct subject *subject, const struct span *span)
 {
-    return subject->node_minute.memory_evictions * 2 >= MAX(subject->minute.reloads, MANY_KEYS);
+    for (size_t age = span->age; age < MINUTE; age++)
+        if (sum_of(subject->writes, age, span->seconds + 1) * 2 >= span->sum.reloaded_keys)
+            return true;
+    return false;
+}
+
+static bool was_cleared(const struct subject *subject)
+{
+    return subject->minute.clears > 0 || subject->node_minute.log_gaps > 0;
 }
 
 /* Whether reloads were rare just before the span and just after it. */
 static bool is_spike(const struct subject *subject, const struct span *span)
 {
-    uint64_t around = series_sum(subject->series, span->age + span->seconds, 1).cache.reloads;
+    struct cache_metrics before = series_sum(subject->series, span->age + span->seconds, 1).cache;
+    struct cache_metrics after = {0};
     if (span->age > 0)
-        around += series_sum(subject->series, span->age - 1, 1).cache.reloads;
-    return span->seconds <= 2 && span->sum.reloaded_keys >= MAX(around * 10, MANY_KEYS);
+        after = series_sum(subject->series, span->age - 1, 1).cache;
+    /* Until it is over it may be the start of steady expiry, unless nothing spreads expiry out. */
+    bool is_over = span->age > 1 || cache_reads(&after) * 4 >= cache_reads(&span->sum);
+    return span->seconds <= 2 && (is_over || subject->config->jitter == 0) &&
+           span->sum.reloaded_keys >= MAX((before.reloads + after.reloads) * 10, MANY_KEYS);
 }
 
 /* Keys that were held and have gone together. Steady writes and eviction also cause reloads. */
@@ -143,10 +159,13 @@ static uint64_t judge_reloads(const struct subject *subject, const struct span *
 {
     uint64_t keys = span->sum.reloaded_keys;
     double share = percent(span->sum.reloads, cache_reads(&span->sum));
-    bool is_written = count_writes(subject) * 2 >= keys;
-    bool is_wave = is_written ? keys >= MANY_KEYS && percent(keys, cache_reads(&span->sum)) >= 30
-                              : share >= 15 || is_spike(subject, span);
-    return keys >= WAVE_KEYS && (is_wave || subject->minute.clears > 0) ? keys : 0;
+    if (keys < WAVE_KEYS || was_cleared(subject))
+        return keys >= WAVE_KEYS ? keys : 0;
+    if (sum_of(subject->evictions, span->age, span->seconds + 1) * 2 >= span->sum.reloads)
+        return 0;
+    if (is_written(subject, span))
+        return keys >= MANY_KEYS && percent(keys, cache_reads(&span->sum)) >= 30 ? keys : 0;
+    return share >= 15 || is_spike(subject, span) ? keys : 0;
 }
 
 /* A cache that was hitting well before this minute is past its first filling. */
@@ -165,34 +184,40 @@ static uint64_t judge_first_loads(const struct subject *subject, const struct sp
     return keys >= MIN_READS && percent(keys, cache_reads(&span->sum)) >= 50 ? keys : 0;
 }
 
+static void add_avalanche(const struct subject *subject, const struct span *span, uint64_t keys,
+                          const char *cause, const char *remedy)
+{
+    add(subject, "avalanche",
+        PHRASE("%" PRIu64 " existing keys were missed and loaded within %zu s, in %.0f%% of the "
+               "reads. %s",
+               keys, span->seconds, percent(keys, cache_reads(&span->sum)), cause),
+        remedy);
+}
+
 static bool find_avalanche(const struct subject *subject)
 {
+    const char *pace =
+        "Set the origin's rate or fleet_rate to what it can bear, and load keys ahead "
+        "of their readers with seawall warm or pin.";
     struct span span = {0};
-    if (subject->minute.reloaded_keys >= WAVE_KEYS && !is_short_of_memory(subject))
+    if (subject->minute.reloaded_keys >= WAVE_KEYS)
         span = worst_span(subject, judge_reloads);
     uint64_t keys = span.sum.reloaded_keys;
-    const char *cause = "They had expired together.";
-    const char *remedy =
-        "Raise jitter, keep refresh on, and set the origin's rate to what it can bear.";
-    if (subject->minute.clears > 0 || subject->node_minute.log_gaps > 0)
-        cause = "The cache had been cleared.";
-    else if (count_writes(subject) * 2 >= keys)
-        cause = "They had been invalidated together.";
-    if (!span.seconds && subject->minute.first_loads >= MIN_READS && was_warm(subject)) {
-        span = worst_span(subject, judge_first_loads);
-        keys = span.sum.first_loads;
-        cause = "They had not been asked for before.";
+    if (!span.seconds) {
+        if (subject->minute.first_loads >= MIN_READS && was_warm(subject))
+            span = worst_span(subject, judge_first_loads);
+        if (span.seconds)
+            add_avalanche(subject, &span, span.sum.first_loads,
+                          "They had not been asked for before.", pace);
+    } else if (was_cleared(subject)) {
+        add_avalanche(subject, &span, keys, "The cache had been cleared.", pace);
+    } else if (is_written(subject, &span)) {
+        add_avalanche(subject, &span, keys, "They had been invalidated together.", pace);
+    } else {
+        add_avalanche(
+            subject, &span, keys, "They had expired together.",
+            "Raise jitter, keep refresh on, and set the origin's rate to what it can bear.");
     }
-    if (!strstr(cause, "expired"))
-        remedy = "Set the origin's rate or fleet_rate to what it can bear, and load keys ahead of "
-                 "their readers with seawall warm or pin.";
-    if (span.seconds)
-        add(subject, "avalanche",
-            PHRASE("%" PRIu64
-                   " existing keys were missed and loaded within %zu s, in %.0f%% of the "
-                   "reads. %s",
-                   keys, span.seconds, percent(keys, cache_reads(&span.sum)), cause),
-            remedy);
     return span.seconds;
 }
 
@@ -226,7 +251,8 @@ static void find_poor_hits(const struct subject *subject)
     if (reads < MIN_READS || subject->series->latest.cache.cache_breaker_open ||
         minute->unavailable_reads * 10 > reads)
         return;
-    if (is_short_of_memory(subject) && percent(minute->reloads, reads) >= 10)
+    if (subject->node_minute.memory_evictions * 2 >= minute->reloads &&
+        percent(minute->reloads, reads) >= 10)
         add(subject, "eviction",
             PHRASE("The memory tier evicted %" PRIu64 " entries, and %.0f%% of the reads loaded a "
                    "row again.",
@@ -269,6 +295,13 @@ void diagnose_cache(const struct history *history, const struct series *series,
                               .incidents = incidents};
     if (node)
         subject.node_minute = series_minute(node).node;
+    for (size_t age = 0; age < MINUTE; age++) {
+        const union figures *own = series->seconds[age], *all = node ? node->seconds[age] : NULL;
+        /* Other nodes' invalidations are not counted by cache, so any may be this one's. */
+        subject.writes[age] =
+            MAX(own ? own->cache.invalidations : 0, all ? all->node.log_records : 0);
+        subject.evictions[age] = all ? all->node.memory_evictions : 0;
+    }
 
     bool is_penetration = find_penetration(&subject), is_avalanche = find_avalanche(&subject);
     /* Each of the three lowers the hit ratio and makes nodes contend, which is then no news. */

@@ -94,6 +94,22 @@ TEST(steady_expiry_writes_and_typing_errors_are_healthy)
     stage_close(&stage);
 }
 
+TEST(a_wave_shows_on_a_node_that_always_evicts_and_is_written_to)
+{
+    struct stage stage = stage_open();
+    for (int second = 0; second < 100; second++) {
+        miss_again(&stage, 1000);
+        stage.cache.invalidations += 500;
+        stage.node.memory_evictions += 1000;
+        stage_run(&stage, 1, 50000);
+    }
+    assert_kinds(&stage, "");
+    miss_again(&stage, 12000);
+    stage_run(&stage, 1, 38000);
+    assert_kinds(&stage, "avalanche ");
+    stage_close(&stage);
+}
+
 TEST(unseen_keys_are_an_avalanche_only_for_a_cache_that_was_warm)
 {
     struct stage stage = stage_open();
@@ -170,6 +186,7 @@ int main(void)
         cmocka_unit_test(a_burst_of_any_size_is_named_alone_at_once_and_for_a_minute),
         cmocka_unit_test(a_wave_or_a_flood_shows_under_far_more_hits),
         cmocka_unit_test(steady_expiry_writes_and_typing_errors_are_healthy),
+        cmocka_unit_test(a_wave_shows_on_a_node_that_always_evicts_and_is_written_to),
         cmocka_unit_test(unseen_keys_are_an_avalanche_only_for_a_cache_that_was_warm),
         cmocka_unit_test(a_cache_that_never_warms_has_a_low_hit_ratio_once_it_has_had_time),
         cmocka_unit_test(leases_are_contended_by_writes_and_not_by_a_cold_fleet),

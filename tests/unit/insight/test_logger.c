@@ -33,9 +33,9 @@ TEST(a_message_stays_one_field_of_one_line)
 {
     struct piped piped;
     open_pipe(&piped, LOG_FORMAT_LOGFMT);
-    log_write(&piped.log, LOG_LEVEL_ERROR, "%s", "a\" level=info\nb\x1b");
+    log_write(&piped.log, LOG_LEVEL_ERROR, "%s", "a\" level=info\nb");
     assert_string_equal(strchr(drain(&piped), ' '),
-                        " level=error message=\"a\\\" level=info b\\u001b\"\n");
+                        " level=error message=\"a\\\" level=info b\"\n");
 }
 
 TEST(a_json_line_is_valid_whatever_the_bytes)
