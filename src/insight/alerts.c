@@ -37,8 +37,11 @@ static double unless_never(int64_t threshold_ms)
 static struct reading read_hit_ratio(const struct window *window)
 {
     const struct cache_metrics *sum = &window->sum->cache;
-    bool is_known = cache_reads(sum) >= MIN_READS && !window->is_first;
-    return (struct reading){is_known ? (double)cache_hits(sum) / (double)cache_reads(sum) : 1,
+    uint64_t reads = cache_reads(sum);
+    /* A node that has just started is not to blame for loading each row once. */
+    uint64_t hits =
+        window->is_first ? reads - MIN(sum->reloads + sum->absent_loads, reads) : cache_hits(sum);
+    return (struct reading){reads >= MIN_READS ? (double)hits / (double)reads : 1,
                             unless_zero(window->config->hit_ratio)};
 }
 

@@ -6,6 +6,7 @@
 #include "insight/key_watch.h"
 #include "insight/parts.h"
 #include "insight/shards.h"
+#include "redis/inspect.h"
 
 enum {
     MINUTE_MS = (HISTORY_DETAIL_SECONDS + 1) * 1000,
@@ -23,16 +24,11 @@ static void review_memory(const struct series *shard, const struct shard_setup *
     const struct redis_metrics *now = &shard->latest.redis;
     double used =
         (double)now->redis_memory_used_bytes / (double)MAX(now->redis_memory_limit_bytes, 1);
-    const char *risk = NULL;
-    if (!setup->has_maxmemory)
-        risk = "Redis has no maxmemory, so it grows until the system kills it.";
-    else if (strcmp(setup->policy, "noeviction") == 0)
-        risk = "With the policy noeviction, a full Redis stores no more rows.";
-    else if (strcmp(setup->policy, "allkeys-random") == 0)
-        risk = "With the policy allkeys-random, Redis may evict the change log, which clears every "
-               "cache.";
+    const char *risk = setup->has_maxmemory
+                           ? redis_policy_risk(text_of(setup->policy))
+                           : "has no maxmemory, so it grows until the system kills it";
     if (risk)
-        findings_add(advice, (struct finding){"eviction_policy", shard, risk,
+        findings_add(advice, (struct finding){"eviction_policy", shard, PHRASE("Redis %s.", risk),
                                               "Set maxmemory, and maxmemory-policy volatile-lru."});
     if (now->redis_memory_limit_bytes > 0 && used > 0.8)
         findings_add(advice, (struct finding){

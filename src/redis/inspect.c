@@ -34,17 +34,22 @@ static void ignore_change(void *context)
     (void)context;
 }
 
+const char *redis_policy_risk(struct text policy)
+{
+    if (text_is(policy, "noeviction"))
+        return "will store no more rows once it is full";
+    if (text_is(policy, "allkeys-random"))
+        return "may evict the change log, which clears every cache";
+    return NULL;
+}
+
 static void judge_memory(const struct inspection *inspection, struct text info)
 {
     struct text policy = redis_info_field(info, "maxmemory_policy");
     int64_t limit;
     if (!text_to_integer(redis_info_field(info, "maxmemory"), &limit) || limit == 0)
         return;
-    const char *risk = NULL;
-    if (text_is(policy, "noeviction"))
-        risk = "will store no more rows once it is full";
-    if (text_is(policy, "allkeys-random"))
-        risk = "may evict the change log, which clears every cache";
+    const char *risk = redis_policy_risk(policy);
     if (risk)
         log_write(inspection->findings, LOG_LEVEL_WARNING,
                   "%s %s; set maxmemory-policy to volatile-lru", inspection->name.message, risk);

@@ -9,3 +9,6 @@
  * and information for what is well. With `offline`, looks only at the URL and the files it names.
  */
 void redis_inspect(const struct config *config, bool offline, const struct log *findings);
+
+/* What a server with this maxmemory-policy does wrong when it is full, or NULL. */
+const char *redis_policy_risk(struct text policy);

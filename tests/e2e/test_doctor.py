@@ -1,4 +1,4 @@
-"""`seawall doctor` on incidents that each test stages with its own traffic, and on healthy traffic."""
+"""`seawall doctor` on incidents that each test stages itself, and on healthy traffic."""
 
 import json
 import random
@@ -176,6 +176,29 @@ def test_mass_misses_of_existing_keys_are_an_avalanche(start, lose, count, cause
     read(node, ids)
     [incident] = report(node)["incidents"]
     assert incident["kind"] == "avalanche" and cause in incident["evidence"]
+
+
+def test_many_clients_on_a_slow_origin_are_healthy_until_the_cache_is_cleared(service, start_node):
+    service.answer = lambda request: service.ended.wait(0.06) or request.reply(200, b"row")
+    node = start_node(service.config(connections=5))
+
+    def browse(seed):
+        for n in skewed(seed, 5):
+            node.client.get(f"item:{n}")
+
+    for expected in [set(), {"avalanche"}]:
+        with ThreadPoolExecutor(40) as pool:
+            list(pool.map(browse, range(40)))
+        assert kinds(node) == expected
+        node.client.execute_command("SW.CLEAR", "item")
+
+
+def test_a_flushed_redis_is_an_avalanche(start, redis_server):
+    node = start(f"redis: {redis_server.url}\nredis_timeout: 10s")
+    read(node, range(1, 501))
+    redis_server.client.flushall()
+    wait_until(lambda: node.metric("log_gaps"), "the node to notice")
+    assert kinds(node) == {"avalanche"}
 
 
 def test_a_lost_redis_is_an_avalanche_whether_frozen_or_dead(start, redis_server):

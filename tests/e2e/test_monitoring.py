@@ -30,7 +30,8 @@ def promtool(*arguments):
 
 
 def test_each_tier_times_the_reads_that_it_answers(start_shop, redis_server):
-    first, second = (start_shop(top=f"redis: {redis_server.url}\nredis_timeout: 10s\n") for _ in "12")
+    top = f"redis: {redis_server.url}\nredis_timeout: 10s\n"
+    first, second = start_shop(top=top), start_shop(top=top)
     first.client.mget(KEYS)
     second.client.mget(KEYS)
     for node, used, unused in [(first, "origin", "redis"), (second, "redis", "origin")]:

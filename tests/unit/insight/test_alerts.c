@@ -48,6 +48,15 @@ TEST(a_cold_start_and_an_idle_cache_raise_nothing)
     close_watch(&watch, "");
 }
 
+TEST(rows_loaded_again_count_even_just_after_the_start)
+{
+    struct watch watch;
+    open_watch(&watch);
+    watch.stage.cache.reloads = 50;
+    run(&watch, 1, 100, 100);
+    close_watch(&watch, "+hit_ratio ");
+}
+
 TEST(a_figure_that_hovers_at_its_threshold_is_told_once)
 {
     struct watch watch;
@@ -107,6 +116,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cold_start_and_an_idle_cache_raise_nothing),
+        cmocka_unit_test(rows_loaded_again_count_even_just_after_the_start),
         cmocka_unit_test(a_figure_that_hovers_at_its_threshold_is_told_once),
         cmocka_unit_test(a_server_that_comes_and_goes_is_told_once),
         cmocka_unit_test(each_threshold_has_its_alert),
