@@ -149,7 +149,9 @@ static void read_again(struct flight *flight)
 static void confirm_read(struct flight *flight)
 {
     struct core *core = flight->cache->core;
-    if (core->sync.good_round >= flight->round) {
+    if (flight->cache->is_retired) {
+        flight_end(flight); /* its origin may be gone, and its round may never come */
+    } else if (core->sync.good_round >= flight->round) {
         if (is_from_known_primary(flight))
             judge_entry(flight);
         else

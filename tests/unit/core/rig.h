@@ -1,4 +1,4 @@
-/* A core that works alone, in virtual time, with the test as its origin. */
+/* A core in virtual time, with the test as its origin and, if it has one, its Redis. */
 #pragma once
 
 #include "core/core.h"
@@ -12,7 +12,8 @@ struct rig {
     struct core *core;
     struct hit_reader *reader;
     int64_t now_ms, next_ms;
-    struct list batches; /* at the origin, oldest first */
+    struct list batches;    /* at the origin, oldest first */
+    struct list shared_ops; /* at Redis */
     struct list calls;
     size_t queries;
     int rows;        /* a scan finds item:0 and so on, up to this many */
@@ -59,6 +60,7 @@ static inline void rig_run(struct rig *rig)
         struct core_actions actions;
         core_run(rig->core, rig->now_ms, &actions);
         rig->next_ms = actions.next_ms;
+        list_splice(&rig->shared_ops, &actions.shared_ops);
         again = false;
         LIST_EACH(batch, &actions.batches, struct batch, link) {
             list_remove(&batch->link);
@@ -106,6 +108,7 @@ static inline struct rig *rig_create_with(struct config *config)
     rig->core = core_create(&(struct core_options){.config = rig->config, .seed = 1}, rig->now_ms);
     rig->reader = core_reader_open(rig->core);
     list_init(&rig->batches);
+    list_init(&rig->shared_ops);
     list_init(&rig->calls);
     return rig;
 }
@@ -252,6 +255,8 @@ static inline void rig_stop(struct rig *rig)
         batch->status = BATCH_UNREACHABLE;
         core_batch_done(rig->core, batch, rig->now_ms);
     }
+    LIST_EACH(op, &rig->shared_ops, struct shared_op, link)
+        core_shared_done(rig->core, op, rig->now_ms);
     core_destroy(rig->core);
     LIST_EACH(call, &rig->calls, struct call, link) {
         assert_int_equal(call->answers, 1);

@@ -1,6 +1,7 @@
 #include "unit/core/rig.h"
 
 #define DB "origins: {db: {url: 'sqlite:/none'}}\n"
+#define REDIS "redis: redis://none\n"
 #define ITEM "item: {key: 'item:{id}', origin: db, table: item}"
 
 /* Returns the old configuration, for `retire`. */
@@ -118,6 +119,74 @@ TEST(a_filter_that_is_being_built_starts_again)
     rig_stop(rig);
 }
 
+static struct shared_op *sent(struct rig *rig, enum shared_kind kind)
+{
+    LIST_EACH(op, &rig->shared_ops, struct shared_op, link) {
+        if (op->kind == kind)
+            return op;
+    }
+    return NULL;
+}
+
+static struct entry_op *sent_entry(struct rig *rig, enum shared_kind kind)
+{
+    assert_non_null(sent(rig, kind));
+    return CONTAINER_OF(sent(rig, kind), struct entry_op, op);
+}
+
+static void answer_all(struct rig *rig, enum shared_kind kind)
+{
+    for (struct shared_op *op; (op = sent(rig, kind));) {
+        if (kind == SHARED_SYNC)
+            CONTAINER_OF(op, struct state_op, op)->last = (struct log_position){1, 1};
+        op->status = SHARED_OK;
+        list_remove(&op->link);
+        core_shared_done(rig->core, op, rig->now_ms);
+        rig_run(rig);
+    }
+}
+
+static struct rig *join_fleet(const char *yaml)
+{
+    struct rig *rig = rig_create_with(rig_load_config(yaml));
+    rig_run(rig);
+    answer_all(rig, SHARED_SYNC);
+    return rig;
+}
+
+TEST(an_old_value_from_redis_starts_no_refresh_for_a_cache_that_has_gone)
+{
+    struct rig *rig = join_fleet(REDIS DB "caches: {" ITEM "}");
+    rig_get(rig, "item:1");
+    answer_all(rig, SHARED_GET);
+    uint64_t tag = sent_entry(rig, SHARED_LEASE)->tag;
+    rig_get(rig, "item:2");
+    struct entry_op *read = sent_entry(rig, SHARED_GET);
+    read->tag = tag;
+    read->age_ms = 590000;
+    read->value = (struct shared_value){SHARED_PRESENT, blob_copy(TEXT("row")), 600000, false};
+
+    struct config *old = reload(rig, rig_load_config(REDIS DB));
+    answer_all(rig, SHARED_GET);
+    answer_all(rig, SHARED_LEASE);
+    assert_int_equal(rig->queries, 0);
+    retire(rig, old);
+    rig_stop(rig);
+}
+
+TEST(a_strict_read_does_not_wait_for_a_round_once_no_cache_is_left)
+{
+    struct rig *rig = join_fleet(
+        REDIS DB "caches: {item: {key: 'item:{id}', origin: db, table: t, consistency: strict}}");
+    rig_get(rig, "item:1");
+    rig_get(rig, "item:2");
+    answer_all(rig, SHARED_GET);
+    struct config *old = reload(rig, rig_load_config(REDIS));
+    answer_all(rig, SHARED_SYNC);
+    retire(rig, old);
+    rig_stop(rig);
+}
+
 TEST(a_change_that_needs_a_restart_changes_nothing)
 {
     struct rig *rig = rig_start("", "");
@@ -139,6 +208,8 @@ int main(void)
         cmocka_unit_test(a_load_in_flight_serves_a_cache_that_is_kept),
         cmocka_unit_test(keys_follow_their_patterns_as_caches_come_and_go),
         cmocka_unit_test(a_filter_that_is_being_built_starts_again),
+        cmocka_unit_test(an_old_value_from_redis_starts_no_refresh_for_a_cache_that_has_gone),
+        cmocka_unit_test(a_strict_read_does_not_wait_for_a_round_once_no_cache_is_left),
         cmocka_unit_test(a_change_that_needs_a_restart_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
