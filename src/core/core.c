@@ -61,12 +61,17 @@ static void fail_unsent(struct core *core)
     }
 }
 
-void core_destroy(struct core *core)
+void core_fail_requests(struct core *core)
 {
     CORE_EACH_CACHE(cache, core) {
         LIST_EACH(request, &cache->requests, struct request, deadline_link)
             answer_errorf(cache, request, ANSWER_UNAVAILABLE, "the node is stopping");
     }
+}
+
+void core_destroy(struct core *core)
+{
+    core_fail_requests(core);
     fail_unsent(core);
     flights_free(core);
     audits_free(core);

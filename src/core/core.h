@@ -41,6 +41,9 @@ struct core_actions {
 
 struct core *core_create(const struct core_options *options, int64_t now_ms);
 
+/* Fails the reads and invalidations that are open, for a core that will not run again. */
+void core_fail_requests(struct core *core);
+
 /* Fails the requests that are still open. Every batch and operation must have come back. */
 void core_destroy(struct core *core);
 

@@ -89,6 +89,8 @@ static bool start_work(struct engine *engine, struct core_actions *actions, int6
 static void run_and_unlock(struct engine *engine)
 {
     bool has_ops = false;
+    if (!engine->running)
+        core_fail_requests(engine->core); /* the stop waits for loaders, which may be reading */
     for (bool settled = !engine->running; !settled;) {
         struct core_actions actions;
         int64_t now_ms = read_clock_ms(engine);
@@ -281,11 +283,8 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     wait_while(engine, core_is_joining, JOIN_WAIT_MS);
     wait_while(engine, lead_is_starting, FEED_WAIT_MS);
     pthread_mutex_unlock(&engine->lock);
-    if (options->warms && !(engine->warmer = warmer_start(engine, engine->config, &engine->log))) {
-        error_set(error, "cannot start a thread: %m");
-        engine_stop(engine);
-        return NULL;
-    }
+    if (options->warms && !(engine->warmer = warmer_start(engine, engine->config, &engine->log)))
+        log_write(&engine->log, LOG_LEVEL_WARNING, "going on without warming: %m");
     return engine;
 }
 
@@ -297,13 +296,12 @@ void engine_stop(struct engine *engine)
         pthread_mutex_lock(&engine->lock);
         lead_resign(engine->core, clock_now_ms());
         run_and_unlock(engine);
-    }
-    pthread_mutex_lock(&engine->lock);
-    if (engine->running)
-        wait_while(engine, core_is_delivering, DELIVER_WAIT_MS);
-    engine->running = false;
-    pthread_mutex_unlock(&engine->lock);
 
+        pthread_mutex_lock(&engine->lock);
+        wait_while(engine, core_is_delivering, DELIVER_WAIT_MS);
+        engine->running = false;
+        run_and_unlock(engine);
+    }
     if (engine->sources)
         sources_interrupt(engine->sources);
     sources_close(engine->sources);

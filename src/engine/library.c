@@ -116,12 +116,12 @@ sw_status sw_open(const sw_options *options, sw_instance **opened, sw_error *err
     }
 
     struct error cause;
-    if (!start(instance, &cause)) {
-        sw_close(instance);
-        return library_fail(error, SW_CANNOT_START, text_of(cause.message));
-    }
-    *opened = instance;
-    return SW_OK;
+    *opened = instance; /* pinned and warmed keys load at once, and their loader may call it */
+    if (start(instance, &cause))
+        return SW_OK;
+    sw_close(instance);
+    *opened = NULL;
+    return library_fail(error, SW_CANNOT_START, text_of(cause.message));
 }
 
 void sw_close(sw_instance *instance)

@@ -251,6 +251,27 @@ TEST(a_loader_may_read_other_keys_but_its_own_is_an_error)
     sw_close(source.instance);
 }
 
+static void announce_and_load_from_cache(void *context, sw_load *load)
+{
+    sem_post(&((struct source *)context)->begun);
+    load_from_cache(context, load);
+}
+
+/* The pin's load begins inside sw_open, and takes the one connection that its own read needs. */
+TEST(a_loader_may_read_while_its_instance_opens_and_closes)
+{
+    static const char config[] = "origins: {app: {url: 'loader:', connections: 1}}\n"
+                                 "caches: {item: {key: 'item:{id}', origin: app, deadline: 60s,"
+                                 " pin: ['item:1']}}";
+    for (int i = 0; i < 20; i++) {
+        struct source source;
+        open_source(&source,
+                    (sw_options){.config_yaml = config, .load = announce_and_load_from_cache});
+        sem_wait(&source.begun);
+        sw_close(source.instance);
+    }
+}
+
 TEST(instances_in_one_process_share_nothing)
 {
     struct source one, two;
@@ -297,6 +318,7 @@ int main(void)
         cmocka_unit_test(get_many_loads_in_batches_and_keeps_the_order),
         cmocka_unit_test(each_key_has_its_own_status_and_a_failure_is_never_absent),
         cmocka_unit_test(a_loader_may_read_other_keys_but_its_own_is_an_error),
+        cmocka_unit_test(a_loader_may_read_while_its_instance_opens_and_closes),
         cmocka_unit_test(instances_in_one_process_share_nothing),
         cmocka_unit_test(what_cannot_start_says_why),
     };
