@@ -124,7 +124,7 @@ static void add_field(struct buffer *identity, const char *value)
 static bool take_fingerprint(struct loader *loader, struct cache_config *cache)
 {
     struct buffer identity = {0};
-    add_field(&identity, cache->origin->kind == ORIGIN_LOADER ? cache->name : NULL);
+    add_field(&identity, cache->name); /* clears go by name, so a new one would undo them */
     add_field(&identity, cache->key);
     add_field(&identity, cache->table);
     add_field(&identity, cache->path ? cache->path : cache->query);

@@ -61,6 +61,17 @@ def test_a_new_password_applies_to_new_connections(node, sqlite):
         node.connect().ping()
 
 
+def test_renaming_a_cache_does_not_undo_its_clear(sqlite, start_node, redis_server):
+    sqlite.create_products(1)
+    head = f"redis: {redis_server.url}\n"
+    node = start_node(head + sqlite.config({"before": NAME}, double_delete="0s"))
+    assert node.client.get("name:1") == b"product 1"
+    sqlite.execute("UPDATE product SET name = 'new'")
+    node.client.execute_command("SW.CLEAR", "before")
+    reload(node, head + sqlite.config({"after": NAME}, double_delete="0s"))
+    assert node.client.get("name:1") == b"new"
+
+
 @pytest.mark.concurrent
 @pytest.mark.parametrize("in_fleet", [False, True])
 def test_readers_get_whole_answers_through_reloads(sqlite, start_node, request, in_fleet):
