@@ -117,8 +117,9 @@ bool aside_fetch(const struct call *call, struct errand *errand)
     own->last_fetched = hit_hash(worker->reader, errand->request.key);
     tally_add(&worker->tally, METRIC_aside_misses, 1);
     worker_expect(worker, errand);
-    aside_service_read(worker->server->aside, &errand->request, &scope, call->client->id);
-    return own->last_fetched == earlier;
+    bool is_twin = own->last_fetched == earlier;
+    aside_service_read(worker->server->aside, &errand->request, &scope, call->client->id, is_twin);
+    return is_twin;
 }
 
 static void *find_told_nil(const struct aside_session *own, uint64_t hash)

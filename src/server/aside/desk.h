@@ -19,7 +19,7 @@ struct aside_read {
     uint64_t reader; /* its connection, among all of the fleet's */
     struct list link;
     int64_t arrived_ms;
-    bool is_twin; /* it was open when another read of its connection was told nil */
+    bool is_twin; /* its connection had an earlier read of the key open */
 };
 
 struct desk_ports {

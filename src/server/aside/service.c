@@ -273,7 +273,7 @@ bool aside_service_is_useful(const struct aside_service *service)
 }
 
 void aside_service_read(struct aside_service *service, struct request *request,
-                        const struct copy_scope *scope, uint64_t client_id)
+                        const struct copy_scope *scope, uint64_t client_id, bool is_twin)
 {
     struct letter *letter = malloc(sizeof *letter);
     if (!letter) {
@@ -281,8 +281,8 @@ void aside_service_read(struct aside_service *service, struct request *request,
         request->done(request);
         return;
     }
-    letter->read =
-        (struct aside_read){request, *scope, .reader = service->first_reader + client_id};
+    letter->read = (struct aside_read){request, *scope, .reader = service->first_reader + client_id,
+                                       .is_twin = is_twin};
     mailbox_post(service->mailbox, &letter->read.link);
 }
 

@@ -25,9 +25,9 @@ void aside_service_change_view(struct aside_service *service, const struct view 
 /* Whether any primary answers, as far as it knows. */
 bool aside_service_is_useful(const struct aside_service *service);
 
-/* Answers a request as the engine would. */
+/* Answers a request as the engine would. For `is_twin`, see desk.h. */
 void aside_service_read(struct aside_service *service, struct request *request,
-                        const struct copy_scope *scope, uint64_t client_id);
+                        const struct copy_scope *scope, uint64_t client_id, bool is_twin);
 
 /* A client has written or deleted a key. */
 void aside_service_note_write(struct aside_service *service, int64_t database, struct text key,
