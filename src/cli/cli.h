@@ -17,6 +17,8 @@
     X(init)             \
     X(check)            \
     X(doctor)           \
+    X(keys)             \
+    X(report)           \
     X(warm)             \
     X(plan)             \
     X(drill)            \

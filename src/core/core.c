@@ -179,26 +179,45 @@ bool core_is_delivering(const struct core *core)
 }
 
 struct key_survey {
-    hot_key_visitor *visit;
+    hot_key_visitor *visit_key;
+    expiry_visitor *visit_expiry;
     void *context;
+    size_t seen;
     const struct cache *by_slot[CONFIG_MAX_CACHES];
 };
 
 static bool survey_key(void *context, struct text key, const void *bytes)
 {
-    const struct key_survey *survey = context;
+    struct key_survey *survey = context;
     const struct stamp *stamp = bytes;
     const struct cache *cache = survey->by_slot[stamp->slot];
-    return !cache || stamp->absent || !stamp_is_current(stamp, memory_gate(cache)) ||
-           survey->visit(survey->context, cache->config, key);
+    survey->seen++;
+    if (!cache || stamp->absent || !stamp_is_current(stamp, memory_gate(cache)))
+        return true;
+    if (survey->visit_key)
+        return survey->visit_key(survey->context, cache->config, key);
+    survey->visit_expiry(survey->context, cache->config, (int64_t)stamp->expires_ms);
+    return true;
+}
+
+static void survey_keys(struct core *core, struct key_survey *survey)
+{
+    CORE_EACH_CACHE(cache, core)
+        survey->by_slot[cache->slot] = cache;
+    store_survey(core->memory.store, survey_key, survey);
 }
 
 void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *context)
 {
-    struct key_survey survey = {.visit = visit, .context = context};
-    CORE_EACH_CACHE(cache, core)
-        survey.by_slot[cache->slot] = cache;
-    store_survey(core->memory.store, survey_key, &survey);
+    survey_keys(core, &(struct key_survey){.visit_key = visit, .context = context});
+}
+
+double core_visit_expiries(struct core *core, expiry_visitor *visit, void *context)
+{
+    struct key_survey survey = {.visit_expiry = visit, .context = context};
+    survey_keys(core, &survey);
+    size_t entries = store_usage(core->memory.store).entries;
+    return survey.seen > 0 && survey.seen < entries ? (double)survey.seen / (double)entries : 1;
 }
 
 void core_set_fine_time(struct core *core, int64_t now_us)

@@ -82,4 +82,6 @@ void core_note_hit_time(struct core *core, struct text key, uint64_t time_ns);
 struct culprits core_culprits(const struct core *core, const char *name, enum symptom symptom);
 
 void core_visit_hot_keys(struct core *core, hot_key_visitor *visit, void *context);
+/* A large store shows only a part. Returns what share that was, which is over 0. */
+double core_visit_expiries(struct core *core, expiry_visitor *visit, void *context);
 void core_visit_metrics(struct core *core, metric_visitor *visit, void *context);

@@ -12,6 +12,9 @@ struct hit_reader;
 struct cache_config;
 typedef bool hot_key_visitor(void *context, const struct cache_config *cache, struct text key);
 
+/* Gets the moment at which a value in memory expires. */
+typedef void expiry_visitor(void *context, const struct cache_config *cache, int64_t expires_ms);
+
 /* Values found between these two calls stay valid until the second. Do not block in between. */
 void hit_begin(struct hit_reader *reader);
 void hit_end(struct hit_reader *reader);

@@ -402,6 +402,14 @@ void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *co
     pthread_mutex_unlock(&engine->lock);
 }
 
+double engine_visit_expiries(struct engine *engine, expiry_visitor *visit, void *context)
+{
+    pthread_mutex_lock(&engine->lock);
+    double share = core_visit_expiries(engine->core, visit, context);
+    pthread_mutex_unlock(&engine->lock);
+    return share;
+}
+
 void engine_visit_hot_keys(struct engine *engine, hot_key_visitor *visit, void *context)
 {
     pthread_mutex_lock(&engine->lock);

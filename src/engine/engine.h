@@ -60,3 +60,6 @@ void engine_visit_metrics(struct engine *engine, metric_visitor *visit, void *co
 
 /* Likewise under the lock. */
 void engine_visit_hot_keys(struct engine *engine, hot_key_visitor *visit, void *context);
+
+/* Likewise. Returns the share of the entries that it has looked at. */
+double engine_visit_expiries(struct engine *engine, expiry_visitor *visit, void *context);

@@ -1,22 +1,42 @@
 #include "insight/big_keys.h"
 
 #include "base/hash.h"
-#include "insight/sampler.h"
+
+#include <stdlib.h>
 
 enum {
     COMPRESSIBLE_BYTES = 100 << 10, /* past this, a third of the size is still big */
     PART_ELEMENTS = 1000,
 };
 
+struct big_keys *big_keys_create(size_t most)
+{
+    struct big_keys *keys = calloc(1, sizeof *keys + most * sizeof *keys->keys);
+    if (keys)
+        keys->most = most;
+    return keys;
+}
+
+void big_keys_destroy(struct big_keys *keys)
+{
+    if (keys)
+        big_keys_forget_before(keys, TIME_NEVER);
+    free(keys);
+}
+
+/* What Redis spends on keeping each element is not data, and is not held against a collection. */
 bool big_key_is_big(const struct big_key *key)
 {
-    return key->bytes > BIG_KEY_BYTES || key->elements > BIG_KEY_ELEMENTS;
+    int64_t overhead = strcmp(key->type, "list") == 0   ? 10
+                       : strcmp(key->type, "zset") == 0 ? 120
+                                                        : 70;
+    return key->elements > BIG_KEY_ELEMENTS ||
+           key->bytes - key->elements * overhead > BIG_KEY_BYTES;
 }
 
 static void shift(struct big_keys *keys, size_t to, size_t from)
 {
     memmove(keys->keys + to, keys->keys + from, (keys->count - from) * sizeof *keys->keys);
-    memmove(keys->hashes + to, keys->hashes + from, (keys->count - from) * sizeof *keys->hashes);
     keys->count = keys->count + to - from;
 }
 
@@ -26,28 +46,31 @@ static void forget(struct big_keys *keys, size_t place)
     shift(keys, place, place + 1);
 }
 
-void big_keys_note(struct big_keys *keys, struct text name, struct big_key key)
+bool big_keys_note(struct big_keys *keys, struct text name, struct big_key key)
 {
-    uint64_t hash = hash_text(name, (uint64_t)key.database);
+    key.hash = hash_text(name, (uint64_t)key.database);
     size_t place = 0;
-    while (place < keys->count && keys->hashes[place] != hash)
+    while (place < keys->count && keys->keys[place].hash != key.hash)
         place++;
-    if (place < keys->count && keys->keys[place].bytes == key.bytes) {
+    bool was_known = place < keys->count;
+    if (was_known && keys->keys[place].bytes == key.bytes) {
         key.name = keys->keys[place].name;
         keys->keys[place] = key;
-        return;
+        return false;
     }
-    if (place < keys->count)
+    if (was_known)
         forget(keys, place);
+    if (!big_key_is_big(&key))
+        return false;
     for (place = keys->count; place > 0 && keys->keys[place - 1].bytes < key.bytes;)
         place--;
-    if (place == BIG_KEYS_KEPT || !big_key_is_big(&key) || !(key.name = blob_copy(name)))
-        return;
-    if (keys->count == BIG_KEYS_KEPT)
+    if (place == keys->most || !(key.name = blob_copy(name)))
+        return false;
+    if (keys->count == keys->most)
         forget(keys, keys->count - 1);
     shift(keys, place + 1, place);
     keys->keys[place] = key;
-    keys->hashes[place] = hash;
+    return !was_known;
 }
 
 void big_keys_forget_before(struct big_keys *keys, int64_t moment_ms)
@@ -57,9 +80,16 @@ void big_keys_forget_before(struct big_keys *keys, int64_t moment_ms)
             forget(keys, i);
 }
 
+void big_keys_forget_plain(struct big_keys *keys)
+{
+    for (size_t i = keys->count; i-- > 0;)
+        if (!keys->keys[i].is_entry)
+            forget(keys, i);
+}
+
 static json_t *advise(const struct big_key *key, const struct cache_config *cache)
 {
-    if (cache && key->is_entry && cache->mode == MODE_READ_THROUGH)
+    if (cache && key->is_entry)
         return json_sprintf("%sSplit it: cache fewer columns, or give the large ones a cache of "
                             "their own.",
                             key->bytes < cache->compress_bytes ? "Set compress: 1KB. " : "");

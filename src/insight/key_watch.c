@@ -8,6 +8,7 @@
 enum {
     RINGS_SIZE = 2 << 20,
     LEAST_RING_SIZE = 256 << 10,
+    BIG_KEYS_KEPT = 100,
     BIG_KEY_LIFE_MS = 3600000,
 };
 
@@ -15,6 +16,27 @@ static bool admits(void *context, struct text key)
 {
     const struct key_watch *watch = context;
     return watch->router && !key_is_sensitive(watch->router, key);
+}
+
+static void note_size(struct key_watch *watch, struct text key, struct big_key big)
+{
+    struct key_params params;
+    if (!admits(watch, key))
+        return;
+    big.is_entry = key_route(watch->router, key, &params) != NULL;
+    big.seen_ms = watch->now_ms;
+    big_keys_note(watch->big, key, big);
+}
+
+static void note_scanned(struct key_watch *watch, const struct sample *sample, struct text text)
+{
+    if (text.size == 0) {
+        big_keys_forget_plain(watch->big);
+        return;
+    }
+    struct big_key big = {.bytes = sample->size, .elements = sample->weight};
+    memcpy(big.type, text.data, sizeof big.type - 1);
+    note_size(watch, (struct text){text.data + sizeof big.type, text.size - sizeof big.type}, big);
 }
 
 static void take_sample(void *context, const struct sample *sample, struct text key)
@@ -29,14 +51,14 @@ static void take_sample(void *context, const struct sample *sample, struct text 
         break;
     case SAMPLE_MISS:
         sketch_add(watch->missed, key, sample->weight);
+        if (sample->size <= BIG_KEY_BYTES && watch->big->count > 0)
+            big_keys_note(watch->big, key, (struct big_key){.bytes = sample->size});
         break;
     case SAMPLE_BIG:
-        if (admits(watch, key))
-            big_keys_note(&watch->big, key,
-                          (struct big_key){.type = "string",
-                                           .bytes = sample->size,
-                                           .is_entry = true,
-                                           .seen_ms = watch->now_ms});
+        note_size(watch, key, (struct big_key){.type = "string", .bytes = sample->size});
+        break;
+    case SAMPLE_SCANNED:
+        note_scanned(watch, sample, key);
         break;
     default:
         trace_add(watch->trace, sample, watch->now_ms);
@@ -49,7 +71,7 @@ void key_watch_update(struct key_watch *watch)
     for (; watch->now_ms - watch->slice_ms >= SKETCH_SLICE_MS; watch->slice_ms += SKETCH_SLICE_MS) {
         sketch_advance(watch->hot);
         sketch_advance(watch->missed);
-        big_keys_forget_before(&watch->big, watch->now_ms - BIG_KEY_LIFE_MS);
+        big_keys_forget_before(watch->big, watch->now_ms - BIG_KEY_LIFE_MS);
         trace_review(watch->trace, watch->now_ms);
     }
     for (struct sampler *sampler = watch->samplers; sampler; sampler = sampler->next) {
@@ -87,7 +109,8 @@ struct key_watch *key_watch_create(struct event_base *base, struct config *confi
     watch->hot = sketch_create(seed, admits, watch);
     watch->missed = sketch_create(seed, admits, watch);
     watch->trace = trace_create(watch->slice_ms);
-    if (watch->router && watch->wake && watch->hot && watch->missed && watch->trace)
+    watch->big = big_keys_create(BIG_KEYS_KEPT);
+    if (watch->router && watch->big && watch->wake && watch->hot && watch->missed && watch->trace)
         return watch;
     key_watch_destroy(watch);
     return NULL;
@@ -112,7 +135,7 @@ void key_watch_destroy(struct key_watch *watch)
         return;
     for (struct sampler *sampler; (sampler = watch->samplers); free(sampler))
         watch->samplers = sampler->next;
-    big_keys_forget_before(&watch->big, TIME_NEVER);
+    big_keys_destroy(watch->big);
     free(watch->trace);
     sketch_destroy(watch->hot);
     sketch_destroy(watch->missed);

@@ -16,7 +16,7 @@ struct key_watch {
 
     struct sketch *hot, *missed;
     struct trace *trace;
-    struct big_keys big;
+    struct big_keys *big;
 };
 
 /* NULL for lack of memory. */

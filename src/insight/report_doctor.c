@@ -127,9 +127,9 @@ static void find_hot_keys(const struct key_watch *watch, struct findings *incide
 static void find_big_keys(const struct key_watch *watch, struct findings *incidents,
                           struct findings *advice)
 {
-    json_t *described = big_keys_describe(&watch->big, watch->router, LISTED_KEYS);
+    json_t *described = big_keys_describe(watch->big, watch->router, LISTED_KEYS);
     for (size_t i = 0; i < json_array_size(described); i++) {
-        const struct big_key *key = &watch->big.keys[i];
+        const struct big_key *key = &watch->big->keys[i];
         const json_t *facts = json_array_get(described, i);
         bool is_harmful = key->bytes >= HARMFUL_BYTES && watch->now_ms - key->seen_ms < MINUTE_MS;
         json_t *finding = findings_add(

@@ -1,6 +1,8 @@
-/* The reports that come from the workers' samples. */
+/* The reports on keys. */
 #include "insight/reports.h"
 
+#include "base/clock.h"
+#include "insight/forecast.h"
 #include "insight/key_watch.h"
 #include "insight/parts.h"
 
@@ -62,8 +64,27 @@ json_t *report_big(struct insight *insight, const struct text *arguments, size_t
 {
     struct key_watch *watch = insight->keys;
     size_t most = prepare(watch, arguments, count, error);
-    return most ? json_pack("{so}", "keys", big_keys_describe(&watch->big, watch->router, most))
+    return most ? json_pack("{so}", "keys", big_keys_describe(watch->big, watch->router, most))
                 : NULL;
+}
+
+static void add_expiry(void *forecast, const struct cache_config *cache, int64_t expires_ms)
+{
+    forecast_add(forecast, expires_ms, text_of(cache->key));
+}
+
+json_t *report_expiry(struct insight *insight, const struct text *arguments, size_t count,
+                      struct error *error)
+{
+    (void)arguments, (void)count, (void)error;
+    int64_t now_ms = clock_now_ms();
+    struct forecast *forecast = forecast_create(now_ms);
+    if (!forecast)
+        return NULL;
+    double share = engine_visit_expiries(insight->options.engine, add_expiry, forecast);
+    json_t *report = forecast_describe(forecast, 1 / share, now_ms);
+    free(forecast);
+    return report;
 }
 
 json_t *report_trace(struct insight *insight, const struct text *arguments, size_t count,

@@ -21,6 +21,8 @@
  * big [COUNT]: the largest keys seen in the last hour, as big_keys.h describes them.
  *     {"keys": [...]}
  *
+ * expiry: when the values in memory expire, as forecast.h describes it.
+ *
  * trace: what trace.h keeps, with its records in base64.
  *     {"format": 1, "memory_bytes": 0, "share": of the keys, "is_whole": true, "records": "..."}
  */
@@ -35,6 +37,7 @@
     X(hot, 1)              \
     X(missed, 1)           \
     X(big, 1)              \
+    X(expiry, 0)           \
     X(trace, 0)            \
     /* in the order of the manual */
 

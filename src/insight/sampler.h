@@ -16,6 +16,7 @@
 enum {
     BIG_KEY_BYTES = 10 << 10,
     BIG_KEY_ELEMENTS = 5000,
+    BIG_KEY_TYPE_SIZE = 16,
 };
 
 enum sample_kind {
@@ -26,6 +27,9 @@ enum sample_kind {
     SAMPLE_STREAMS,
     SAMPLE_TRACED = SAMPLE_STREAMS,
     SAMPLE_INVALIDATED, /* of a traced key */
+    /* A big key that a scan has found, after its type; its weight is its elements. Empty for a new
+     * scan. */
+    SAMPLE_SCANNED,
 };
 
 struct sample {

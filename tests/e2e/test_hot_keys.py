@@ -1,8 +1,12 @@
 """The hottest and most missed keys, from the workers' samples."""
 
 import json
+from collections import Counter
+from urllib.request import urlopen
 
-from support.wire import encode
+import pytest
+from support.keys import keys, read_all, zipf
+from support.wire import SHOP, encode
 
 
 def report(node, name, *arguments):
@@ -55,3 +59,32 @@ def test_aside_keys_are_counted_under_their_cache(redis_server, start_node):
         node.client.get("user:2")
     assert {(item["cache"], item["count"]) for item in report(node, "hot")} == {("user", 30)}
     assert counts(node, "missed") == {"user:2": 30}
+
+
+def test_the_top_20_of_a_skewed_million_keys_are_found(redis_server, start_node, dial):
+    node = start_node(f"redis: {redis_server.url}\n")
+    ranks = zipf(1_000_000, 0.99, 500_000)
+    read_all(dial(node), [f"item:{rank}" for rank in ranks])
+    listed = {item["key"] for item in keys(node, "--hot")["keys"]}
+    truth = {f"item:{rank}" for rank, _ in Counter(ranks).most_common(20)}
+    assert len(listed) == 20 and len(listed & truth) >= 19
+
+
+def test_a_sampled_flood_is_scaled_to_its_true_count(shop, dial):
+    read_all(dial(shop), ["name:1", "name:1", "name:1", "name:2"] * 150_000)
+    assert counts(shop, "hot") == pytest.approx({"name:1": 450_000, "name:2": 150_000}, rel=0.05)
+
+
+def test_reads_over_http_are_counted(shop):
+    for _ in range(3):
+        urlopen(f"http://127.0.0.1:{shop.http_port}/v1/keys/name:7").close()
+    assert counts(shop, "hot") == {"name:7": 3}
+
+
+def test_keys_leave_the_lists_when_a_reload_makes_them_sensitive(shop, sqlite):
+    shop.client.mget("name:1", "product:1")
+    assert len(report(shop, "hot")) == 2
+    caches = {**SHOP, "name": {**SHOP["name"], "sensitive": True}}
+    shop.write_config("threads: 2\n" + sqlite.config(caches, double_delete="0s"))
+    shop.client.execute_command("SW.RELOAD")
+    assert counts(shop, "hot") == counts(shop, "missed") == {"product:1": 1}

@@ -15,6 +15,7 @@ extern const struct command read_commands[], invalidation_commands[], transactio
 
 void command_info(const struct call *call);
 void command_report(const struct call *call);
+void command_scanned(const struct call *call);
 
 void transaction_queue(const struct call *call);
 void transaction_replay(const struct call *call); /* begins the reply to EXEC */

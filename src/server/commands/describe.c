@@ -232,6 +232,8 @@ const struct command server_commands[] = {
      .summary = "Applies the configuration file again, all or nothing, as SIGHUP does."},
     {"SW.REPORT", command_report, -2, 0, KEYS_NONE, "name [argument ...]",
      .summary = "One of the node's reports, such as `doctor` or `history`, as JSON."},
+    {"SW.SCANNED", command_scanned, -1, 0, KEYS_NONE, "[key type bytes elements]",
+     .summary = "How `seawall keys --big` tells the node of a big key; bare, of a new scan."},
     {"COMMAND", list_info, 1, 0, KEYS_NONE, "", "The arity, flags and keys of every command.",
      command_commands},
     {"CONFIG", call_fail_arity, 1, 0, KEYS_NONE, "", .subcommands = config_commands},
