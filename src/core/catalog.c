@@ -7,6 +7,10 @@
 
 #include <stdlib.h>
 
+enum {
+    ADOPTION_MS = 100 /* for the server's threads, which learn of a new cache one by one */
+};
+
 /* ---- Making one. What is new has no configuration until the catalog is adopted. ---- */
 
 /* Frees it with the caches and origins that run on `owner`, or with NULL, that have yet to run. */
@@ -112,13 +116,21 @@ static void disown_keys(struct cache *cache)
 /* A new cache may take keys from a running one, and must honour its double-delete window. */
 static void settle_in(struct cache *cache, struct cache *const *running)
 {
+    bool has_heard_deletes = false;
     for (; *running; running++) {
         const struct cache_config *config = (*running)->config;
         if (!may_overlap(cache->config, config))
             continue;
         cache->window_end_ms = MAX(cache->window_end_ms, (*running)->window_end_ms);
-        if (!text_equal(text_of(config->key), text_of(cache->config->key)))
+        if (text_equal(text_of(config->key), text_of(cache->config->key)))
+            has_heard_deletes = true;
+        else
             disown_keys(*running);
+    }
+    /* It may have run before, and until now its keys' DELs have gone to Redis as plain ones. */
+    if (!has_heard_deletes && cache->core->in_fleet) {
+        invalidate_cache(cache, ADOPTION_MS);
+        outbox_post(cache->core, true, text_of(cache->config->name), ADOPTION_MS);
     }
 }
 

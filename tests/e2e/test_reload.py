@@ -53,6 +53,18 @@ def test_a_bad_file_changes_nothing(node, sqlite, extra, cache, cause):
         node.client.get("name:1")
 
 
+def test_a_cache_that_comes_back_has_missed_no_delete(sqlite, redis_server, start_node):
+    sqlite.create_products()
+    head = f"redis: {redis_server.url}\nredis_timeout: 10s\n"
+    node = start_node(head + sqlite.config())
+    node.client.get("product:1")
+    reload(node, head + sqlite.config({"name": NAME}))
+    sqlite.execute("UPDATE product SET name = 'new' WHERE id = 1")
+    node.client.delete("product:1")
+    reload(node, head + sqlite.config())
+    assert b"new" in node.client.get("product:1")
+
+
 def test_a_new_password_applies_to_new_connections(node, sqlite):
     reload(node, "password: fresh\n" + sqlite.config())
     assert node.client.ping()

@@ -15,7 +15,7 @@ PURE_LAYERS = ["store", "core"]
 
 # All that a pure layer may call outside the project: memory, text, arithmetic and locks.
 PURE_CALLS = re.compile(
-    r"""(mem|str|v?snprintf|sprintf|__ctype_|utf8proc_|pcre2_|ck_|XXH|pthread_mutex_|__[a-z]*san_).*
+    r"""(mem|str|fnmatch|v?snprintf|sprintf|__ctype_|utf8proc_|pcre2_|ck_|XXH|pthread_mutex_|__[a-z]*san_).*
     | malloc | calloc | realloc | free | aligned_alloc | mmap | munmap | madvise | mprotect
     | sysconf | sched_yield | bsearch | qsort | tolower | toupper | abort | __assert_fail
     | __stack_chk_fail | _GLOBAL_OFFSET_TABLE_ | __[a-z]+[sdt]i[23]

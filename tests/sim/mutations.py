@@ -114,7 +114,7 @@ MUTATIONS = [
     mutation("an invalidation overtakes a flight", STALE, "",
              core("invalidate"), "flights_overtake_key(core, folded, hash);", ""),
     mutation("an invalidation reaches every spelling", STALE, "spellings=2",
-             core("memory"), "store_remove_group(core->memory.store, group_of(hash));", ""),
+             core("memory"), "store_remove_group(core->memory.store, memory_group_of(hash));", ""),
     mutation("a strict read joins no fetch that is already sent", STALE, "strict_caches=2",
              core("flight"), "is_sent && cache_is_strict(cache)", "false"),
     mutation("a strict read asks for the generation", STALE, "strict_caches=2 clear_percent=50",

@@ -49,7 +49,7 @@ void decoder_rewind(struct decoder *decoder);
 void decoder_adopt(struct decoder *decoder, struct catalog *catalog, struct place end);
 
 /* Returns the event's type. */
-uint8_t decoder_take(struct decoder *decoder, struct text event);
+uint8_t decoder_take(struct decoder *decoder, struct text bytes);
 
 /* For decoder_take: the events that change rows. */
 void decoder_take_statement(struct decoder *decoder, struct event *event);

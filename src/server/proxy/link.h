@@ -66,6 +66,6 @@ void traffic_return_links(struct traffic *traffic);
 void traffic_close_links(struct traffic *traffic);
 
 /* Between link.c and frames.c. */
-size_t frames_read(void *link, struct text input);
+size_t frames_read(void *context, struct text input);
 void link_take_greeting(struct link *link, struct text frame);
 void link_hold_back(struct link *link, struct client *client);
