@@ -15,6 +15,8 @@ file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INS
 configure_file(seawall.pc.in seawall.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/seawall.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+install(FILES grafana/seawall.json prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/seawall)
+
 # The program prints these itself, at install time so that building never runs what it builds.
 function(install_reference topic name folder)
   set(file ${CMAKE_CURRENT_BINARY_DIR}/${name})
