@@ -19,6 +19,7 @@ enum {
     MAX_OPEN_READS = 2048,
 
     MAX_OPEN_COMMANDS = 256, /* at Redis */
+    FIRST_REPLY_GUESS = WINDOW_SIZE / 32,
     MAX_HELD_SIZE = 1 << 30, /* of Redis's replies, which a shared connection cannot leave unread */
     SHARED_REQUEST_SIZE = 1 << 20, /* Redis may be set to close a connection for a larger one */
 

@@ -52,3 +52,12 @@ def test_half_a_reply_ends_the_connection(front, redis_server, dial):
     assert wire.input.readline() == b"$%d\r\n" % (64 * MB + 1)
     redis_server.kill()
     assert wire.rest().strip(b"\0") == b""
+
+
+def test_a_pipeline_of_large_replies_beside_a_busy_client(front, redis_server, dial):
+    redis_server.client.setrange("large", MB - 1, "x")
+    before, busy = front.peak_memory(), dial(front)
+    slow = dial(front).send(encode("GET", "large") * 300)
+    assert [busy.call("INCR", "n") for _ in range(100)] == list(range(1, 101))
+    assert all(len(slow.reply()) == MB for _ in range(300))
+    assert front.peak_memory() - before < 128 * MB

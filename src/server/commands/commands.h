@@ -7,9 +7,6 @@
 #include "server/command.h"
 #include "server/session.h"
 
-/* The version whose protocol is spoken. Clients choose their features by it. */
-#define REDIS_VERSION "7.2.0"
-
 extern const struct command read_commands[], invalidation_commands[], transaction_commands[],
     connection_commands[], server_commands[];
 

@@ -62,8 +62,7 @@ static void write_greeting(struct buffer *out, const struct client *client)
     resp_write_string(out, "server");
     resp_write_string(out, "redis");
     resp_write_string(out, "version");
-    const char *version = proxy_redis_version(client->worker->proxy);
-    resp_write_string(out, version ? version : REDIS_VERSION);
+    resp_write_string(out, proxy_redis_version(client->worker->proxy));
     resp_write_string(out, "proto");
     resp_write_integer(out, client->session.resp3 ? 3 : 2);
     resp_write_string(out, "id");

@@ -11,6 +11,7 @@
 
 struct report {
     const struct server *server;
+    const char *redis_version;
     struct buffer text;
     /* The metrics are visited once, so that all sections agree. */
     struct buffer clients, stats, own;
@@ -71,6 +72,7 @@ static void add_server(struct report *report)
         port = listen->items[i].path ? 0 : listen->items[i].port;
     uint64_t uptime_s = (uint64_t)(clock_now_ms() - server->started_ms) / 1000;
 
+    buffer_printf(&report->text, "redis_version:%s\r\n", report->redis_version);
     add_field(&report->text, "arch_bits", 8 * sizeof(void *));
     add_field(&report->text, "process_id", (uint64_t)getpid());
     buffer_printf(&report->text, "run_id:%s\r\n", server->run_id);
@@ -129,7 +131,7 @@ static const struct section {
     void (*add)(struct report *report); /* or NULL */
 } sections[] = {
     {"Server",
-     "redis_version:" REDIS_VERSION "\r\nredis_mode:standalone\r\n"
+     "redis_mode:standalone\r\n"
      "seawall_version:" SEAWALL_VERSION "\r\nos:Linux\r\n",
      add_server},
     {"Clients", "blocked_clients:0\r\n", add_clients},
@@ -156,7 +158,8 @@ static bool is_wanted(const struct call *call, const struct section *section)
 
 void command_info(const struct call *call)
 {
-    struct report report = {.server = call->worker->server};
+    struct report report = {.redis_version = proxy_redis_version(call->worker->proxy),
+                            .server = call->worker->server};
     worker_end_read(call->worker);
     insight_visit_metrics(report.server->insight, add_metrics, &report);
     for (const struct section *section = sections; section < sections + COUNT_OF(sections);

@@ -76,17 +76,16 @@ bool exec_queue(const struct order *order)
     const struct call *call = order->call;
     const struct rule *rule = order->rule;
     const struct signature *signature = order->signature;
-    bool clustered = proxy_is_clustered(order->proxy);
+    bool everywhere = rule->flags & RULE_EVERYWHERE && !(rule->flags & RULE_AFTER_EXEC);
     if (rule->flags & RULE_NOT_IN_MULTI ||
-        (clustered && rule->flags & RULE_EVERYWHERE && !(rule->flags & RULE_AFTER_EXEC)))
+        (proxy_is_clustered(order->proxy) && (everywhere || rule->run == state_select)))
         return order_refuse(call, "ERR Command not allowed inside a transaction");
     if (listing_refuse(call))
         return true;
 
     bool meets = order->cached_count > 0 && meeting_applies(order);
     bool seawalls =
-        rule->flags & RULE_AFTER_EXEC || (meets && order->cached_count == order->key_count) ||
-        (rule->run == state_select && (clustered || !proxy_reaches(order->proxy, ANY_SLOT)));
+        rule->flags & RULE_AFTER_EXEC || (meets && order->cached_count == order->key_count);
     bool doubtful = !call->command && (!(signature->flags & SIGNATURE_KNOWN) ||
                                        signature->flags & SIGNATURE_NO_MULTI ||
                                        !signature_accepts(signature, call->count));

@@ -15,13 +15,12 @@ enum {
     PATIENCE_MS = 1000
 };
 
-/* Returns whether Redis is to be asked. If that is not known yet, the call is postponed. */
-static bool may_ask(const struct order *order)
+/* Postpones the call until the first attempt to reach Redis has ended. */
+static bool must_wait(const struct order *order)
 {
-    if (proxy_is_settled(order->proxy))
-        return proxy_reaches(order->proxy, ANY_SLOT);
-    proxy_await(order->call);
-    return false;
+    if (!proxy_is_settled(order->proxy))
+        proxy_await(order->call);
+    return order->call->client->session.postponed;
 }
 
 static bool finish_info(struct job *job, struct buffer *out)
@@ -48,8 +47,10 @@ static bool finish_info(struct job *job, struct buffer *out)
 bool face_info(const struct order *order)
 {
     const struct call *call = order->call;
-    if ((call->count == 2 && text_is(call->words[1], "seawall")) || !may_ask(order))
-        return call->client->session.postponed;
+    if (call->count == 2 && text_is(call->words[1], "seawall"))
+        return false;
+    if (must_wait(order))
+        return true;
     /* The figures are to show what the client has done so far. */
     if (order->traffic->open_commands > 0) {
         call->client->session.postponed = true;
@@ -59,11 +60,12 @@ bool face_info(const struct order *order)
     if (!job)
         return true;
     struct way way = {shard_next_slot(order->proxy, ANY_SLOT), .unordered = true};
-    do
-        if (proxy_reaches(order->proxy, way.slot))
-            job_send(job, &way, relay_encode(call, call->words, call->count), 1);
-    while ((way.slot = shard_next_slot(order->proxy, way.slot)) != ANY_SLOT);
-    job_hurry(job, PATIENCE_MS);
+    bool reaches = true;
+    do {
+        reaches &= proxy_reaches(order->proxy, way.slot);
+        job_send(job, &way, relay_encode(call, call->words, call->count), 1);
+    } while ((way.slot = shard_next_slot(order->proxy, way.slot)) != ANY_SLOT);
+    job_hurry(job, reaches ? PATIENCE_MS : call->worker->view->config->redis_timeout_ms);
     struct call inner = job_enter(job, call);
     inner.resp3 = false;
     command_info(&inner);
@@ -76,7 +78,7 @@ bool face_describe(const struct order *order)
     bool is_own = call->count > 2 && !text_is(call->words[0], "CONFIG");
     for (size_t i = 2; is_own && i < call->count; i++)
         is_own = call->words[i].size > 3 && strncasecmp(call->words[i].data, "SW.", 3) == 0;
-    if (is_own || !may_ask(order))
+    if (is_own || must_wait(order) || !proxy_reaches(order->proxy, ANY_SLOT))
         return call->client->session.postponed;
     struct order question = *order;
     question.way.patient = false;

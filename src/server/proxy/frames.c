@@ -41,8 +41,12 @@ static void apply_effect(struct link *link, const struct trip *trip, struct text
         link_close(link, "it refused the client's database or protocol");
 }
 
-static inline void count_reply(struct link *link, struct trip *trip)
+static inline void count_reply(struct link *link, struct trip *trip, size_t size)
 {
+    if (trip->client) {
+        size_t *guess = &trip->client->session.traffic.reply_guess;
+        *guess = MAX(size, *guess - *guess / 16);
+    }
     trip->begun = 0;
     if (--trip->missing > 0)
         return;
@@ -115,7 +119,7 @@ static void take_push(struct link *link, struct text frame)
         return;
     bool all = trip->way.channel_count == 0;
     if (all ? link->subscriptions[kind] == 0 : --trip->way.channel_count == 0)
-        count_reply(link, trip);
+        count_reply(link, trip, frame.size);
 }
 
 /* ---- Replies ---- */
@@ -140,7 +144,7 @@ static inline void take_frame(struct link *link, struct text frame, size_t avail
         if (!trip->reply.data && trip->missing > 1)
             buffer_reserve(&trip->reply, MIN(frame.size * trip->missing, available));
         trip_add_bytes(trip, frame);
-        count_reply(link, trip);
+        count_reply(link, trip, frame.size);
     }
 }
 
@@ -172,7 +176,7 @@ static size_t stream(struct link *link, struct text rest)
     trip->begun += used;
     link->streaming = link->scanner.missing > 0;
     if (!link->streaming)
-        count_reply(link, trip);
+        count_reply(link, trip, trip->begun);
     return used;
 }
 

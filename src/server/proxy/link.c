@@ -282,6 +282,7 @@ void link_tick(struct link *link)
 
 void traffic_init(struct traffic *traffic)
 {
+    traffic->reply_guess = FIRST_REPLY_GUESS;
     list_init(&traffic->own_links);
     list_init(&traffic->paused_links);
     list_init(&traffic->waiting_link);

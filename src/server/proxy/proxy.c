@@ -173,7 +173,7 @@ static void ask_redis(struct proxy *proxy)
 
 const char *proxy_redis_version(const struct proxy *proxy)
 {
-    return proxy && *proxy->version ? proxy->version : NULL;
+    return proxy && *proxy->version ? proxy->version : "7.2.0";
 }
 
 /* ---- Events ---- */

@@ -28,6 +28,7 @@ struct lane {
 struct traffic {
     struct lane lane;
     size_t open_commands, open_bytes; /* sent and not yet answered */
+    size_t reply_guess; /* rises at once to a large reply, and sinks with small ones */
     size_t delayed_trips;
     uint64_t trip_count;
     size_t held_bytes; /* from Redis, and not yet in the client's output */
@@ -46,7 +47,8 @@ struct traffic {
 struct proxy *proxy_create(struct worker *worker, const struct redis_settings *settings);
 void proxy_destroy(struct proxy *proxy); /* accepts NULL */
 
-/* Redis's version, or NULL while that is unknown. Accepts NULL. */
+/* Clients choose their features by it: Redis's, or else one whose protocol is spoken. Accepts NULL.
+ */
 const char *proxy_redis_version(const struct proxy *proxy);
 
 /* These two return whether the call was answered, sent on or postponed; else it is Seawall's. */

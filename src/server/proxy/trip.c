@@ -42,7 +42,8 @@ bool trip_clear_way(const struct call *call, const struct way *way)
     if (traffic->open_commands == 0)
         traffic->lane = lane;
     else if (!same_lane(&lane, &traffic->lane) || traffic->delayed_trips > 0 ||
-             traffic->open_commands >= MAX_OPEN_COMMANDS || traffic->open_bytes >= WINDOW_SIZE)
+             traffic->open_commands >= MAX_OPEN_COMMANDS ||
+             traffic->open_bytes + traffic->open_commands * traffic->reply_guess >= WINDOW_SIZE)
         session->postponed = true;
     return !session->postponed;
 }
