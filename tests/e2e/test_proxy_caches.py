@@ -1,7 +1,11 @@
 """Where pass-through meets the caches."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
+from support.process import wait_until
 from support.wire import encode, is_error
 
 LENIENT = {"lenient": {"key": "lenient:{id}", "table": "product", "value": "name",
@@ -111,3 +115,14 @@ def test_a_tracking_client_is_told_not_to_keep_a_cached_key(wire):
     wire.call("HELLO", 3)
     assert wire.pipeline("CLIENT TRACKING ON", "GET name:1") == ["OK", "product 1"]
     assert wire.reply() == ["invalidate", ["name:1"]]
+
+
+def test_the_keys_of_a_module_loaded_later_are_learnt(start, redis_servers, tmp_path, dial):
+    module = tmp_path / "module.so"
+    source = Path(__file__).parent / "support" / "redis_module.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", module, source], check=True)
+    wire = dial(start(redis_servers.standalone(enable_module_command="local")))
+    assert is_error(wire.call("LATE.WRITE", "x", "a"), "ERR unknown command")
+    assert wire.pipeline(f"MODULE LOAD {module}", "LATE.WRITE x a") == ["OK", 3]
+    wait_until(lambda: is_error(wire.call("LATE.WRITE", "x", "name:1"), "READTHROUGH"))
+    assert wire.call("LATE.WRITE", "name:1", "a") == 3
