@@ -2,7 +2,6 @@
 
 import subprocess
 
-from support.process import wait_until
 from support.wire import encode
 
 MB = 1 << 20
@@ -18,17 +17,12 @@ def test_a_million_piped_commands(front, redis_server):
     assert front.peak_memory() - before < 8 * MB
 
 
-def unsent_at(server):
-    return max(int(each["omem"]) for each in server.client.client_list())
-
-
 def test_huge_replies_wait_in_redis_for_a_slow_reader(front, redis_server, dial):
     redis_server.client.setrange("huge", 100 * MB - 1, "x")
     redis_server.client.rpush("list", *[b"y" * 5000] * 2000)
     before = front.peak_memory()
     slow = dial(front).send(encode("GET", "huge") + encode("LRANGE", "list", 0, -1) * 3)
-    wait_until(lambda: unsent_at(redis_server) > 50 * MB)
-    wait_until(lambda: front.metric("total_net_output_bytes") > MB // 8)
+    slow.input.peek(1)
     assert dial(front).pipeline("SET a 1", "GET a") == ["OK", "1"]
     assert slow.reply() == "\0" * (100 * MB - 1) + "x"
     assert slow.replies(3) == [["y" * 5000] * 2000] * 3
@@ -41,7 +35,8 @@ def test_a_subscriber_that_does_not_read_meets_the_limit_of_redis(redis_servers,
     subscriber = dial(node)
     subscriber.call("SUBSCRIBE", "news")
     before = node.peak_memory()
-    wait_until(lambda: server.client.publish("news", b"x" * (MB // 4)) == 0)
+    publisher, burst = dial(server), encode("PUBLISH", "news", b"x" * 4000) * 100
+    assert any(publisher.send(burst).replies(100)[-1] == 0 for _ in range(500))
     assert node.peak_memory() - before < 16 * MB
     assert subscriber.rest().endswith(b"x\r\n")
 

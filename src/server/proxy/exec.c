@@ -111,9 +111,21 @@ static struct link *watching_link(const struct traffic *traffic)
     return NULL;
 }
 
+/* Redis takes a MULTI or a WATCH inside a transaction lightly, and Valkey dooms the transaction. */
+bool exec_refuse_nested(const struct order *order)
+{
+    bool dooms = order->call->client->session.transaction.open &&
+                 order->signature->flags & SIGNATURE_NO_MULTI;
+    if (dooms)
+        try_queueing(order);
+    return dooms;
+}
+
 bool exec_watch(const struct order *order)
 {
     const struct call *call = order->call;
+    if (exec_refuse_nested(order))
+        return true;
     if (call->client->session.transaction.open && call->count > 1) {
         call_fail(call, "ERR WATCH inside MULTI is not allowed");
         return true;

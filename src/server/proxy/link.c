@@ -11,6 +11,7 @@
 enum {
     SPARE_TICKS = 1000 / TICK_MS,
     PAUSE_SIZE = 1 << 20,
+    HUGE_SIZE = 4 << 20,
 };
 
 static void move_to(struct link *link, struct list *list)
@@ -172,13 +173,24 @@ static struct link *borrow(struct shard *shard, struct client *client, const str
     return link;
 }
 
+/* Whether another client's reply holds the link up. To queue behind it would force it into memory.
+ */
+static bool is_taken_up(const struct link *link, const struct client *client)
+{
+    if (link->paused_for)
+        return link->paused_for != client;
+    const struct trip *head = link_head(link);
+    return link->streaming && head->client != client &&
+           head->begun + link->string_left >= HUGE_SIZE;
+}
+
 struct link *link_for(struct shard *shard, struct client *client, const struct lane *lane,
                       struct error *error)
 {
     if (lane->own)
         return borrow(shard, client, lane, error);
     struct link *link = find(&shard->shared, lane);
-    if (link && (!link->paused_for || link->paused_for == client))
+    if (link && !is_taken_up(link, client))
         return link;
     if (link)
         retire(link);

@@ -73,6 +73,7 @@ bool listing_random(const struct order *order);
 bool exec_queue(const struct order *order);
 bool exec_run(const struct order *order);
 bool exec_discard(const struct order *order);
+bool exec_refuse_nested(const struct order *order);
 bool exec_watch(const struct order *order);
 bool exec_unwatch(const struct order *order);
 

@@ -66,6 +66,7 @@ const struct rule rules[] = {
     {"pubsub|shardnumsub", .flags = RULE_EVERYWHERE, .merge = MERGE_EACH_SUM},
 
     /* A connection's state. */
+    {"multi", exec_refuse_nested, .flags = RULE_KEYLESS | RULE_NOT_QUEUED},
     {"exec", exec_run, .flags = RULE_KEYLESS | RULE_NOT_QUEUED},
     {"discard", exec_discard, .flags = RULE_KEYLESS | RULE_NOT_QUEUED},
     {"watch", exec_watch, .flags = RULE_OWN | RULE_NOT_QUEUED},
