@@ -67,7 +67,8 @@ def test_statements_clear_what_they_may_have_changed(fed_mysql, watch):
         dump = db.server.folder / f"{db.name}.tsv"
         db.execute(f"SELECT 7 INTO OUTFILE '{dump}'")
         assert change(f"LOAD DATA INFILE '{dump}' INTO TABLE other") == ("7", False)
-    db.execute("SET binlog_format = ROW", "CREATE TABLE next AS SELECT id, 'next' name FROM product")
+    db.execute("SET binlog_format = ROW",
+               "CREATE TABLE next AS SELECT id, 'next' name FROM product")
     assert change("RENAME TABLE product TO last, next TO product") == ("next", False)
     assert change(rename("row")) == ("row", True)
     assert change("DROP TABLE product",
@@ -105,9 +106,10 @@ def test_columns_that_the_server_hides_are_skipped(fed_mysql, watch):
                    "SET system_versioning_alter_history = KEEP", "ALTER TABLE product ADD c TEXT")
     else:
         db.execute("ALTER TABLE product ADD INDEX ((id + 1)), "
-                   "ADD INDEX ((CAST(b->'$.l' AS UNSIGNED ARRAY)))", "ALTER TABLE product ADD c TEXT",
-                   "SET binlog_row_value_options = PARTIAL_JSON")
-    assert change("UPDATE product SET b = JSON_SET(b, '$.y', 2), name = 'A' WHERE id = 1") == ("A", True)
+                   "ADD INDEX ((CAST(b->'$.l' AS UNSIGNED ARRAY)))",
+                   "ALTER TABLE product ADD c TEXT", "SET binlog_row_value_options = PARTIAL_JSON")
+    patch = "UPDATE product SET b = JSON_SET(b, '$.y', 2), name = 'A' WHERE id = 1"
+    assert change(patch) == ("A", True)
     assert change("DELETE FROM product WHERE id = 1") == (None, True)
 
 
@@ -195,7 +197,7 @@ def held_commit(db, watched, *statements):
         with db.absent_standby() as await_held:
             writer.start()
             await_held()
-            wait_until(lambda: watched.node.metric("feed_lag_ms", "product") > 500, "the feed to wait")
+            wait_until(lambda: watched.node.metric("feed_lag_ms", "product") > 500, "a lag")
             yield
         writer.join()
 
@@ -293,15 +295,17 @@ def test_two_fleets_do_not_end_each_others_streams(fed_mysql, follow):
 
 
 def replicate(source, replica):
-    where = f"HOST = '127.0.0.1', {{0}}_PORT = {source.port}, {{0}}_USER = '{USER}', {{0}}_PASSWORD = '{PASSWORD}'"
+    settings = {"HOST": "127.0.0.1", "PORT": source.port, "USER": USER, "PASSWORD": PASSWORD}
+    word = "MASTER" if source.is_mariadb else "SOURCE"
+    where = ", ".join(f"{word}_{name} = {value!r}" for name, value in settings.items())
     if source.is_mariadb:
         [(position,)] = source.execute("SELECT @@gtid_binlog_pos")
         replica.execute("RESET MASTER", f"SET GLOBAL gtid_slave_pos = '{position}'",
-                        f"CHANGE MASTER TO MASTER_{where.format('MASTER')}, MASTER_USE_GTID = slave_pos")
+                        f"CHANGE MASTER TO {where}, MASTER_USE_GTID = slave_pos")
     else:
         [(position,)] = source.execute("SELECT @@gtid_executed")
         replica.execute("RESET BINARY LOGS AND GTIDS", f"SET GLOBAL gtid_purged = '{position}'",
-                        f"CHANGE REPLICATION SOURCE TO SOURCE_{where.format('SOURCE')},"
+                        f"CHANGE REPLICATION SOURCE TO {where},"
                         " SOURCE_AUTO_POSITION = 1, SOURCE_SSL = 1")
     replica.execute("START REPLICA")
 
@@ -380,8 +384,8 @@ def test_check_prints_the_sql_that_mends_each_lack(fed_mysql, check):
 def test_check_names_server_options_that_hide_changes(fed_mysql, mysql, check, start_binlog_server):
     mysql.create_products()
     assert "keeps no binlog" in check(mysql)
-    server = start_binlog_server("--server-id=2", "--binlog-do-db=other", "--skip-log-slave-updates")
-    db = FedMysql(server)
+    options = "--server-id=2", "--binlog-do-db=other", "--skip-log-slave-updates"
+    db = FedMysql(start_binlog_server(*options))
     db.create_products()
     assert f"add binlog-do-db={db.name} to" in check(db)
     replicate(fed_mysql, db)

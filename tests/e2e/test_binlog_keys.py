@@ -20,6 +20,10 @@ ALPHABETS = {
 LABELS = ["a", "it's", "é", "back\\slash", "x y", "(z)"]
 
 
+class Raw(str):
+    """SQL, where a value would be."""
+
+
 class Types:
     """Each method gives a type, and a function that gives a value and its spelling in a key."""
 
@@ -36,14 +40,14 @@ class Types:
         return self.rng.choice(self.keys + [self.other] * 5)()
 
     def other(self):
-        kinds = [("FLOAT", 1.5), ("DOUBLE", -2.25), ("JSON", '{"a": [1, "b"]}'), ("BLOB", b"\0" * 300),
-                 ("TINYBLOB", b"x"), ("MEDIUMTEXT", "m" * 70000), ("LONGBLOB", b""),
-                 ("POINT", b"\0\0\0\0\1\1\0\0\0" + bytes(16))]
+        kinds = [("FLOAT", 1.5), ("DOUBLE", -2.25), ("JSON", '{"a": [1, "b"]}'),
+                 ("BLOB", b"\0" * 300), ("TINYBLOB", b"x"), ("MEDIUMTEXT", "m" * 70000),
+                 ("LONGBLOB", b""), ("POINT", Raw("POINT(1, 2)"))]
         if self.db.is_mariadb:
             kinds += [("VARCHAR(255) CHARSET latin1 COMPRESSED", "c" * 200),
                       ("VARCHAR(20) COMPRESSED", "c"), ("TEXT COMPRESSED", "c" * 500)]
         else:
-            kinds += [("VECTOR(2)", bytes(8))]
+            kinds += [("VECTOR(2)", Raw("STRING_TO_VECTOR('[1, 2]')"))]
         name, value = self.rng.choice(kinds)
         return name, lambda: (value, None)
 
@@ -176,10 +180,13 @@ class Table:
         def cell(make):
             return None if self.rng.random() < 0.2 else make()[0]
 
+        def literal(value):
+            return value if isinstance(value, Raw) else self.db.connection.escape(value)
+
         rows = [[cell(make) if make else key for _, _, make in self.columns] + [0]
                 for key in self.values[1:] or self.values]
-        listed = ",".join(map(self.db.connection.escape, map(tuple, rows)))
-        self.db.execute(f"INSERT IGNORE INTO {self.name} VALUES {listed}")
+        listed = "), (".join(",".join(map(literal, row)) for row in rows)
+        self.db.execute(f"INSERT IGNORE INTO {self.name} VALUES ({listed})")
 
     def update(self):
         self.db.execute(f"UPDATE {self.name} SET n = n + 1")

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <mysqld_error.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 
 enum {
     HEARTBEAT_MS = 50,
@@ -37,8 +38,10 @@ static int await_bytes(my_socket socket, my_bool is_read, int timeout)
     return ready;
 }
 
+/* Over TLS, the library calls back to wait only if the socket does not block. */
 static void limit_silence(struct connection *stream)
 {
+    ioctl(mysql_get_socket(stream->mysql), FIONBIO, &(int){1});
     mysql_optionsv(stream->mysql, MARIADB_OPT_IO_WAIT, await_bytes);
 }
 
