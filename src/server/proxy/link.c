@@ -80,7 +80,7 @@ void link_destroy(struct link *link)
     on_failed(link, "the node is stopping");
 }
 
-static void greet(struct link *link)
+static void greet(struct link *link, bool own)
 {
     struct buffer *out = pipeline_output(link->pipeline);
     link->greetings = 2U + link->resp3;
@@ -89,14 +89,17 @@ static void greet(struct link *link)
     if (link->resp3)
         REDIS_WRITE(out, "HELLO", "3");
     REDIS_WRITE(out, "CLIENT", "SETNAME", "seawall-proxy");
-    REDIS_WRITE(out, "CLIENT", "ID");
+    if (own)
+        REDIS_WRITE(out, "CLIENT", "ID");
+    else
+        REDIS_WRITE(out, "PING");
     pipeline_flush(link->pipeline);
 }
 
 void link_take_greeting(struct link *link, struct text frame)
 {
     struct reply reply = reply_next(&frame);
-    /* The user need not be allowed the last two. */
+    /* The last two may fail, as they do during a long script or for lack of permission. */
     if (reply.type == '-' &&
         (link->greetings > 2 || text_is_between(reply.text, TEXT("ERR max number"), TEXT("")))) {
         link_close(link, REDIS_ERROR_SHOW(reply));
@@ -133,7 +136,7 @@ static struct link *open_link(struct shard *shard, const struct lane *lane, stru
     list_init(&link->pause_link);
     list_append(&shard->shared, &link->member);
     pipeline_tap(link->pipeline, frames_read);
-    greet(link);
+    greet(link, lane->own);
     tally_add(&proxy->worker->tally, METRIC_passthrough_connections, 1);
     return link;
 }

@@ -164,11 +164,22 @@ static void ask_redis(struct proxy *proxy)
     struct buffer *out = pipeline_output(peer->pipeline);
     REDIS_WRITE(out, "COMMAND");
     REDIS_WRITE(out, "INFO", "server");
-    REDIS_WRITE(out, "CONFIG", "GET", "databases");
-    proxy->question = (struct exchange){on_informed, 3, .patience_ms = ASK_PATIENCE_MS};
+    if (proxy->counts_databases)
+        REDIS_WRITE(out, "CONFIG", "GET", "databases");
+    proxy->question = (struct exchange){on_informed, 2U + proxy->counts_databases,
+                                        .patience_ms = ASK_PATIENCE_MS};
     pipeline_send(peer->pipeline, &proxy->question);
     proxy->asking = true;
     proxy->asked_ms = now_ms;
+}
+
+void proxy_count_databases(struct proxy *proxy)
+{
+    if (proxy->counts_databases || !proxy_is_settled(proxy) || proxy->asking)
+        return;
+    proxy->counts_databases = proxy->outdated = true;
+    proxy->informed = false;
+    ask_redis(proxy);
 }
 
 const char *proxy_redis_version(const struct proxy *proxy)

@@ -39,7 +39,7 @@ struct proxy {
     char version[32];
     int64_t database_count;
     struct exchange question;
-    bool asking, informed, outdated;
+    bool asking, informed, outdated, counts_databases;
     int64_t asked_ms;
     uint64_t digest; /* of the primaries; a new one may have other commands */
 
@@ -51,6 +51,9 @@ bool proxy_is_settled(const struct proxy *proxy);
 
 /* Postpones the call until then. */
 void proxy_await(const struct call *call);
+
+/* Asks how many databases Redis has, which needs a permission that few programs have use for. */
+void proxy_count_databases(struct proxy *proxy);
 
 /* Whether the primary for a slot has answered its last probe. */
 bool proxy_reaches(struct proxy *proxy, int slot);

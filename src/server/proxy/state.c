@@ -153,7 +153,11 @@ bool state_select(const struct order *order)
     int64_t index;
     if (!text_to_integer(call->words[1], &index) || index < 0)
         return false;
-    if (index >= DATABASE_COUNT && !proxy_is_settled(order->proxy)) {
+    if (index > 0)
+        proxy_count_databases(order->proxy);
+    if (index > 0 && !order->traffic->given.data &&
+        (!proxy_is_settled(order->proxy) ||
+         (order->proxy->asking && !order->proxy->counts_databases))) {
         proxy_await(call);
     } else if (index >= order->proxy->database_count &&
                !(proxy_is_clustered(order->proxy) && index < DATABASE_COUNT)) {
