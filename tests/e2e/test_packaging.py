@@ -47,7 +47,8 @@ def prefix(tmp_path_factory):
 def test_the_library_is_versioned_and_exports_just_its_header(prefix):
     [library] = prefix.rglob("libseawall.so")
     assert "[libseawall.so.0]" in run("readelf", "-d", library)
-    declared = re.findall(r"^SW_API .*?(sw_\w+)\(", (prefix / "include/seawall.h").read_text(), re.M)
+    header = (prefix / "include/seawall.h").read_text()
+    declared = re.findall(r"^SW_API .*?(sw_\w+)\(", header, re.M)
     assert set(run("nm", "-Dj", "--defined-only", library).split()) == set(declared)
 
 
