@@ -31,6 +31,7 @@ struct rig {
 bool rig_start(struct rig *rig, enum side side, struct error *error);
 void rig_stop(struct rig *rig);
 
+/* Any one thread, while the main one waits. */
 void rig_kill_redis(struct rig *rig);
 
 /* Any thread. Close the link even if this fails. */

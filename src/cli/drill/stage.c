@@ -35,8 +35,8 @@ struct stage {
         written[SCENARIO_MAX_ROWS + 1]; /* a row's new stock, once its DEL has returned */
     _Atomic bool writer_failed;
 
-    int64_t start_us;
-    _Atomic int64_t next;
+    pthread_mutex_t lock; /* guards `next`, and holds the clients back until all have started */
+    int64_t next, start_us;
     _Atomic int64_t hits, errors, stale, past_ttl;
     int64_t latencies_us[];
 };
@@ -73,7 +73,9 @@ static void overtake(void *context, int64_t id)
 /* Gives the next of `count` numbers, or -1. */
 static int64_t take(struct stage *stage, int64_t count)
 {
+    pthread_mutex_lock(&stage->lock);
     int64_t number = stage->next++;
+    pthread_mutex_unlock(&stage->lock);
     return number < count && !sandbox_is_interrupted(stage->rig.sandbox) ? number : -1;
 }
 
@@ -85,6 +87,13 @@ static void *warm(void *context)
     return NULL;
 }
 
+static void strike(struct stage *stage)
+{
+    if (stage->scenario->fault == FAULT_REDIS_DIES)
+        rig_kill_redis(&stage->rig);
+    stage->database.fails = stage->scenario->fault == FAULT_DATABASE_FAILS;
+}
+
 static void read_one(struct client *client, int64_t number)
 {
     struct stage *stage = client->stage;
@@ -94,6 +103,8 @@ static void read_one(struct client *client, int64_t number)
         exists ? 1 + random_below(&random, stage->scenario->rows) : FIRST_ABSENT_ID + number;
 
     sleep_until(due_us(stage, number));
+    if (number == stage->scenario->reads / 4)
+        strike(stage);
     int64_t least_stock = exists ? stage->written[id] : STOCK_ABSENT;
     struct reading reading = application_read(&client->application, id);
     stage->latencies_us[number] = clock_now_us() - due_us(stage, number);
@@ -115,27 +126,18 @@ static void *send_reads(void *context)
     return NULL;
 }
 
-static void strike(struct stage *stage)
-{
-    sleep_until(due_us(stage, stage->scenario->reads / 4));
-    if (stage->scenario->fault == FAULT_REDIS_DIES)
-        rig_kill_redis(&stage->rig);
-    stage->database.fails = stage->scenario->fault == FAULT_DATABASE_FAILS;
-}
-
-/* Runs `work` on every client, and `meanwhile`, unless it is NULL, on this thread. */
-static bool run_clients(struct stage *stage, void *(*work)(void *client),
-                        void (*meanwhile)(struct stage *stage), struct error *error)
+static bool run_clients(struct stage *stage, void *(*work)(void *client), struct error *error)
 {
     struct client *clients = stage->clients;
     size_t started = 0;
+    pthread_mutex_lock(&stage->lock);
     stage->next = 0;
     while (started < SCENARIO_CLIENTS &&
            thread_start(&clients[started].thread, "drill", work, &clients[started]))
         started++;
     bool all = started == SCENARIO_CLIENTS || FAIL(error, "cannot start a thread: %m");
-    if (meanwhile)
-        meanwhile(stage);
+    stage->start_us = clock_now_us();
+    pthread_mutex_unlock(&stage->lock);
     while (started > 0)
         pthread_join(clients[--started].thread, NULL);
     return all;
@@ -156,13 +158,12 @@ static bool perform(struct stage *stage, struct outcome *outcome, struct error *
             return false;
     }
     /* The database is still fast, so the rows are loaded at nearly one moment. */
-    if (scenario->fault != FAULT_RACE && !run_clients(stage, warm, NULL, error))
+    if (scenario->fault != FAULT_RACE && !run_clients(stage, warm, error))
         return false;
 
     stage->database.queries = 0;
     stage->database.query_ms = scenario->query_ms;
-    stage->start_us = clock_now_us() + 50000; /* time for the threads to start */
-    if (!run_clients(stage, send_reads, strike, error))
+    if (!run_clients(stage, send_reads, error))
         return false;
 
     qsort(stage->latencies_us, (size_t)scenario->reads, sizeof(int64_t), compare_latencies);
@@ -189,6 +190,7 @@ bool stage_run(const struct sandbox *sandbox, const struct scenario *scenario, e
     stage->rig = (struct rig){sandbox, scenario, .database = &stage->database};
     stage->writer.rig = &stage->rig;
     pthread_mutex_init(&stage->writer_lock, NULL);
+    pthread_mutex_init(&stage->lock, NULL);
 
     bool done = database_open(&stage->database, sandbox->shop, error) &&
                 rig_start(&stage->rig, side, error) && perform(stage, outcome, error);
@@ -199,6 +201,7 @@ bool stage_run(const struct sandbox *sandbox, const struct scenario *scenario, e
     application_close(&stage->writer);
     database_close(&stage->database);
     pthread_mutex_destroy(&stage->writer_lock);
+    pthread_mutex_destroy(&stage->lock);
     free(stage);
     return sandbox_is_interrupted(sandbox) ? FAIL(error, "interrupted") : done;
 }
