@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    SEEN_PER_STRIDE =
-        1 << 17, /* so a burst is sampled closely, and a steady load 16,000 a second */
+    /* So a burst is sampled closely, and a steady load at most 16,000 times a second. */
+    SEEN_PER_STRIDE = 1 << 17,
+    SEEN_OF_A_FLOOD = 1 << 20,
     FADING = 8,
     QUIET_EVENTS = 1 << 13,
     /* A record that begins before the ring's end runs on past it. */
@@ -27,7 +28,8 @@ struct sampler *sampler_create(size_t capacity, struct mailbox *wake)
 /* The gaps are random, or a client that reads in a cycle could hide some of its keys. */
 static void plan_next(struct sampler *sampler, struct stream *stream)
 {
-    stream->stride = (uint32_t)(1 + stream->seen / SEEN_PER_STRIDE);
+    uint64_t floods = stream->seen / SEEN_OF_A_FLOOD;
+    stream->stride = (uint32_t)(1 + stream->seen / SEEN_PER_STRIDE + floods * floods);
     uint64_t range = 2 * (uint64_t)stream->stride - 1;
     stream->countdown = 1 + (uint32_t)((random_next(&sampler->random) >> 32) * range >> 32);
 }

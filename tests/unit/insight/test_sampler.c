@@ -46,7 +46,7 @@ TEST(a_flood_is_sampled_thinly_and_a_trickle_after_it_wholly)
     open_bench(&bench);
     for (int second = 1; second <= 15; second++)
         run_second(&bench, second, 1000000);
-    assert_in_range(bench.samples, 10000, 25000);
+    assert_in_range(bench.samples, 5000, 16000);
     assert_in_range(bench.weight, 970000, 1030000);
     run_second(&bench, 17, 300);
     assert_int_equal(bench.samples, 300);
