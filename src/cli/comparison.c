@@ -66,14 +66,22 @@ static const struct listing {
     const char *topic, *list;
     const char *name, *figure; /* fields of an item */
     const char *come, *gone;   /* NULL if that is no news */
+    const char *total;         /* the topic's count of what the list may show only a part of */
 } listings[] = {
-    {"doctor", "incidents", "kind", NULL, "New incident", "Incident over"},
-    {"doctor", "advice", "kind", NULL, "New advice", "Advice no longer given"},
-    {"big", "keys", "key", "bytes", "New big key", "Big key no longer listed"},
-    {"hot", "keys", "key", "count", NULL, NULL},
-    {"missed", "keys", "key", "count", NULL, NULL},
-    {"names", "keys", "key", "problem", NULL, "Bad name no longer listed"},
+    {"doctor", "incidents", "kind", NULL, "New incident", "Incident over", NULL},
+    {"doctor", "advice", "kind", NULL, "New advice", "Advice no longer given", NULL},
+    {"big", "keys", "key", "bytes", "New big key", "No longer big", "big"},
+    {"hot", "keys", "key", "count", NULL, NULL, NULL},
+    {"missed", "keys", "key", "count", NULL, NULL, NULL},
+    {"names", "keys", "key", "problem", NULL, "Bad name gone", "bad"},
 };
+
+/* What a list that is cut short lacks may still be there. */
+static bool is_complete(const struct listing *listing, const json_t *topic)
+{
+    return !listing->total || sheet_figure(topic, listing->total) <=
+                                  (double)json_array_size(json_object_get(topic, listing->list));
+}
 
 static const json_t *find_item(const json_t *list, const json_t *item, const char *name)
 {
@@ -93,25 +101,28 @@ static bool add_change(json_t *changes, const char *change, const char *name)
                           changes, json_pack("{ss ss}", "change", change, "name", name)) == 0;
 }
 
-static bool compare_list(const struct listing *listing, json_t *now, const json_t *before,
-                         const struct key_router *router, json_t *changes)
+static bool compare_topic(const struct listing *listing, const json_t *topic, const json_t *old,
+                          const struct key_router *router, json_t *changes)
 {
+    const json_t *now = json_object_get(topic, listing->list);
+    const json_t *before = json_object_get(old, listing->list);
     bool ok = true;
-    for (size_t i = 0; ok && i < json_array_size(now); i++) {
+    for (size_t i = 0; ok && before && i < json_array_size(now); i++) {
         json_t *item = json_array_get(now, i);
         const json_t *earlier = find_item(before, item, listing->name);
         json_t *figure = listing->figure ? json_object_get(earlier, listing->figure) : NULL;
-        if (!earlier)
+        bool is_new = !earlier && is_complete(listing, old);
+        if (is_new)
             ok = add_change(changes, listing->come, sheet_text(item, listing->name));
-        if (listing->figure && (!earlier || json_is_number(figure)))
+        if (listing->figure && (is_new || json_is_number(figure)))
             ok = ok && json_object_set_new(item, "before",
-                                           earlier ? json_incref(figure) : json_string("new")) == 0;
+                                           is_new ? json_string("new") : json_incref(figure)) == 0;
     }
-    for (size_t i = 0; ok && i < json_array_size(before); i++) {
+    for (size_t i = 0; ok && now && i < json_array_size(before); i++) {
         const json_t *item = json_array_get(before, i);
         const char *name = sheet_text(item, listing->name);
         bool is_key = listing->figure != NULL;
-        if (!find_item(now, item, listing->name) &&
+        if (is_complete(listing, topic) && !find_item(now, item, listing->name) &&
             !(is_key && key_is_sensitive(router, text_of(name))))
             ok = add_change(changes, listing->gone, name);
     }
@@ -122,11 +133,9 @@ bool comparison_add(json_t *report, const json_t *old, const struct key_router *
 {
     json_t *changes = json_array();
     bool ok = true;
-    for (const struct listing *at = listings; ok && at < listings + COUNT_OF(listings); at++) {
-        json_t *now = json_object_get(json_object_get(report, at->topic), at->list);
-        const json_t *before = json_object_get(json_object_get(old, at->topic), at->list);
-        ok = !now || !before || compare_list(at, now, before, router, changes);
-    }
+    for (const struct listing *at = listings; ok && at < listings + COUNT_OF(listings); at++)
+        ok = compare_topic(at, json_object_get(report, at->topic), json_object_get(old, at->topic),
+                           router, changes);
     json_t *comparison = json_pack("{ss so}", "time", sheet_text(old, "time"), "changes", changes);
     return json_object_set_new(report, "comparison", comparison) == 0 && ok;
 }

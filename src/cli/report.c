@@ -4,6 +4,7 @@
 #include "cli/review.h"
 
 #include <time.h>
+#include <unistd.h>
 
 static json_int_t total(const json_t *history, const char *name)
 {
@@ -16,6 +17,7 @@ static json_int_t total(const json_t *history, const char *name)
 
 static json_t *sum_traffic(const struct config *config)
 {
+    sleep(1); /* the history has only whole seconds */
     json_t *history = review_ask(config, "history", NULL);
     if (!history || review_error(history))
         return history;

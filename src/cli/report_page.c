@@ -9,31 +9,46 @@ enum {
     MAX_FILE_SIZE = 256 << 20
 };
 
-static void show_findings(struct sheet *sheet, const json_t *findings, const char *tag)
+static void show_findings(struct buffer *page, const json_t *findings, const char *head)
 {
     static const char *const subjects[] = {"cache", "origin", "shard"};
+    if (json_array_size(findings) == 0)
+        return;
+    html_table_begin(page, "tktt", (const char *const[]){head, "Of", "Evidence", "Remedy"});
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
-        const char *subject = "";
-        for (size_t j = 0; !*subject && j < COUNT_OF(subjects); j++)
-            subject = sheet_text(finding, subjects[j]);
-        html_element(sheet->page, tag, "%s%s%s", sheet_text(finding, "kind"), *subject ? ": " : "",
-                     subject);
-        html_element(sheet->page, "p", "%s", sheet_text(finding, "evidence"));
-        html_element(sheet->page, "p class=muted", "%s", sheet_text(finding, "remedy"));
+        const json_t *keys = json_object_get(finding, "keys");
+        struct buffer of = {0};
+        for (size_t j = 0; j < COUNT_OF(subjects); j++)
+            buffer_append(&of, text_of(sheet_text(finding, subjects[j])));
+        for (size_t j = 0; j < json_array_size(keys); j++)
+            buffer_printf(&of, "%s%s",
+                          j         ? ", "
+                          : of.size ? ": "
+                                    : "",
+                          json_string_value(json_array_get(keys, j)));
+        const char *cells[] = {sheet_text(finding, "kind"), buffer_string(&of),
+                               sheet_text(finding, "evidence"), sheet_text(finding, "remedy")};
+        page->failed |= of.failed;
+        if (!of.failed)
+            html_table_row(page, "tktt", cells);
+        buffer_free(&of);
     }
+    html_table_end(page);
 }
 
 static void show_doctor(struct sheet *sheet, const json_t *doctor)
 {
     const json_t *incidents = json_object_get(doctor, "incidents");
-    sheet_begin_section(sheet, "Diagnosis", false);
+    size_t count = json_array_size(incidents);
+    sheet_begin_section(sheet, "Diagnosis", true);
     if (review_error(doctor))
         sheet_note(sheet, "Not known: %s", review_error(doctor));
-    else if (json_array_size(incidents) == 0)
-        html_element(sheet->page, "p class=good", "No incident in the last minute.");
-    show_findings(sheet, incidents, "h3 class=bad");
-    show_findings(sheet, json_object_get(doctor, "advice"), "h3");
+    else
+        html_element(sheet->page, count ? "p class=bad" : "p class=good", "%s in the last minute.",
+                     count ? "Trouble" : "No incident");
+    show_findings(sheet->page, incidents, "Incident");
+    show_findings(sheet->page, json_object_get(doctor, "advice"), "Advice");
     sheet_end_section(sheet);
 }
 
@@ -74,13 +89,14 @@ static void show_summary(struct sheet *sheet, const json_t *report)
     static const struct column changes[] = {
         {"Change", "change", CELL_FORM_TEXT}, {"Of", "name", CELL_FORM_KEY}, {0}};
     const json_t *comparison = json_object_get(report, "comparison");
-    sheet_begin_section(sheet, "Summary", !comparison);
+    sheet_begin_section(sheet, "Summary", false);
     sheet_table(sheet, figures, json_object_get(report, "summary"));
     sheet_end_section(sheet);
+    show_traffic(sheet, json_object_get(report, "traffic"));
     if (!comparison)
         return;
     const json_t *list = json_object_get(comparison, "changes");
-    sheet_begin_section(sheet, "Changes", false);
+    sheet_begin_section(sheet, "Changes", true);
     sheet_note(sheet, "Compared with the report of %s.%s", sheet_text(comparison, "time"),
                json_array_size(list) ? "" : " No finding has come or gone.");
     sheet_table(sheet, changes, list);
@@ -102,7 +118,6 @@ bool report_page_save(const json_t *report, const char *path, struct error *erro
     html_begin(&page, "Seawall report", sheet_text(report, "time"));
     show_summary(&sheet, report);
     show_doctor(&sheet, json_object_get(report, "doctor"));
-    show_traffic(&sheet, json_object_get(report, "traffic"));
     topics_show(&sheet, report);
     buffer_append(&page, TEXT(DATA_TAG));
     page.failed |= json_dump_callback(report, embed, &page, JSON_COMPACT) != 0;

@@ -178,7 +178,7 @@ def test_a_report_keeps_keys_as_text_and_compares(fleet_shop, redis_server, tmp_
     redis_server.client.mset({MARKUP: "x" * 30000, "a:big:1": "x" * 20000, "a:big:2": "x" * 20001})
     second = write_report(fleet_shop, tmp_path / "first.html", "--compare", tmp_path / "first.html")
     changes = {(item["change"], item["name"]) for item in second.data["comparison"]["changes"]}
-    assert changes >= {("New big key", "a:big:1"), ("Big key no longer listed", "a:big:gone")}
+    assert changes >= {("New big key", "a:big:1"), ("No longer big", "a:big:gone")}
     assert {"name": "Big keys", "now": "3", "before": "2", "change": "+1"} in second.data["summary"]
     assert second.data["big"]["keys"][0]["before"] == 20000 and "a:big:gone" in second.texts
 
