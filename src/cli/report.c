@@ -2,6 +2,7 @@
 #include "cli/comparison.h"
 #include "cli/report_page.h"
 #include "cli/review.h"
+#include "cli/sheet.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -37,15 +38,25 @@ static json_t *sum_traffic(const struct config *config)
     return traffic;
 }
 
+/* Its advice on big keys may rest on an earlier scan, and the report has a fresh one. */
+static json_t *ask_doctor(const struct config *config)
+{
+    json_t *doctor = review_ask(config, "doctor", NULL);
+    json_t *advice = json_object_get(doctor, "advice");
+    for (size_t i = json_array_size(advice); i-- > 0;)
+        if (strcmp(sheet_text(json_array_get(advice, i), "kind"), "big_key") == 0)
+            json_array_remove(advice, i);
+    return doctor;
+}
+
 /* The doctor is asked first, so that it does not judge the scan. */
 static json_t *gather(const struct config *config, const struct review_options *options,
                       const json_t *old)
 {
     char now[32];
     strftime(now, sizeof now, "%F %T UTC", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    json_t *report =
-        json_pack("{si ss so so}", "seawall_report", REPORT_FORMAT, "time", now, "doctor",
-                  review_ask(config, "doctor", NULL), "traffic", sum_traffic(config));
+    json_t *report = json_pack("{si ss so so}", "seawall_report", REPORT_FORMAT, "time", now,
+                               "doctor", ask_doctor(config), "traffic", sum_traffic(config));
     struct key_router *router = key_router_create(config);
     bool ok = router && json_object_update_new(report, review_gather(config, options)) == 0 &&
               comparison_summarize(report, old) && (!old || comparison_add(report, old, router));

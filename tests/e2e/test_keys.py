@@ -180,7 +180,8 @@ def test_a_report_keeps_keys_as_text_and_compares(fleet_shop, redis_server, tmp_
     changes = {(item["change"], item["name"]) for item in second.data["comparison"]["changes"]}
     assert changes >= {("New big key", "a:big:1"), ("No longer big", "a:big:gone")}
     assert {"name": "Big keys", "now": "3", "before": "2", "change": "+1"} in second.data["summary"]
-    assert second.data["big"]["keys"][0]["before"] == 20000 and "a:big:gone" in second.texts
+    assert second.data["big"]["keys"][0]["before"] == 20000
+    assert second.texts.count("a:big:gone") == 1
 
 
 @pytest.mark.parametrize(
