@@ -63,6 +63,30 @@ def test_each_cache_that_would_go_wrong_is_named(database, check):
     assert check(database.config(mended)) == []
 
 
+@pytest.mark.parametrize("kind, column", [
+    ("fed_mysql", "VARCHAR(9) COLLATE latin1_swedish_ci NOT NULL DEFAULT 'a''b' COMMENT 'c'"),
+    ("fed_mysql", "CHAR(9) COLLATE utf8mb4_german2_ci NOT NULL DEFAULT 'a''b'"),
+    ("fed_postgres", "varchar(9) COLLATE loose DEFAULT 'a''b'"),
+])
+def test_a_collation_that_folding_lacks_is_mended(request, kind, column, check, tmp_path):
+    db = request.getfixturevalue(kind)
+    if kind == "fed_postgres":
+        db.execute("CREATE COLLATION loose (provider = icu, locale = 'de', deterministic = false)")
+    db.execute(f"CREATE TABLE word (id {column} PRIMARY KEY, n INT)")
+    table = {"w": {"key": "w:{id}", "table": "word"}}
+    query = {"w": {"key": "w:{id}", "query": "SELECT n FROM word WHERE id = {id}",
+                   "watch": ["word"]}}
+    assert check(db.config(table)) == []
+    advice = seawall("check", cwd=tmp_path).stdout
+    (finding,) = check(db.config(table, feed=True))
+    assert check(db.config(query, feed=True)) == [finding]
+    remedy = finding.split("; ")[1]
+    assert finding.startswith("warning: cache w: the collation") and remedy in advice
+    db.execute(remedy, "INSERT INTO word (n) VALUES (1)")
+    assert db.execute("SELECT id FROM word") == [("a'b",)]
+    assert check(db.config(table, feed=True)) == []
+
+
 def test_an_origin_that_cannot_be_reached_is_one_finding(server_database, check):
     config = server_database.config(url=server_database.url_with(password="n0t-it"))
     (finding,) = check(config)

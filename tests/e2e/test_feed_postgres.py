@@ -265,7 +265,7 @@ def test_check_names_what_no_statement_mends(fed_postgres, tmp_path):
     for problem in ["offer is a view", "gone does not exist", "no key of the inet column id",
                     "no column nid", "2 columns for 1 placeholders", "with a row filter",
                     "'bare' has a query and no watch", "`feed` names the database postgres",
-                    "nondeterministic collation loose"]:
+                    "the collation loose"]:
         assert problem in found
 
 

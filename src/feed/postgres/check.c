@@ -103,7 +103,6 @@ static const char columns_query[] =
     "  UNION SELECT inhrelid FROM tree JOIN pg_catalog.pg_inherits ON inhparent = rel) "
     "SELECT rel::regclass, relkind = 'r', relreplident = 'f' OR indrelid IS NOT NULL, attname,"
     "  relreplident = 'f' OR attnum = ANY (indkey[0 : indnkeyatts - 1]), attgenerated <> '',"
-    "  (SELECT collname FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),"
     "  CASE WHEN b.typnamespace = 'pg_catalog'::regnamespace THEN b.typname END "
     "FROM tree JOIN pg_class c ON c.oid = rel"
     "  JOIN pg_attribute ON attrelid = rel AND attnum > 0 AND NOT attisdropped"
@@ -120,7 +119,6 @@ enum {
     COLUMN,
     IN_IDENTITY,
     IS_GENERATED,
-    LOOSE_COLLATION,
     BUILTIN_TYPE
 };
 
@@ -145,12 +143,6 @@ static void check_watched(struct check *check, const char *const *row, size_t in
                      "clears the cache",
                      is_spelt ? "generated" : row[BUILTIN_TYPE], row[COLUMN], check->table->name),
              NULL);
-    if (column->is_key && is_first && *row[LOOSE_COLLATION])
-        find(check, LOG_LEVEL_WARNING,
-             MESSAGE("column %s of table %s has the nondeterministic collation %s, so an insert "
-                     "may leave a spelling that differs in more than case and accents absent",
-                     row[COLUMN], check->table->name, row[LOOSE_COLLATION]),
-             "set `absent_ttl: 0s` on its caches, or use citext");
     if (*row[IN_IDENTITY] != 't')
         ask_for_identity(check, row, column->is_key ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO,
                          MESSAGE("column %s is not in the replica identity of table %s, so %s",

@@ -276,4 +276,13 @@ const struct sql_driver mysql_driver = {
         "SELECT index_name, index_name = 'PRIMARY', non_unique = 0,"
         " coalesce(column_name, '') FROM information_schema.statistics" OF_TABLE
         " AND index_type IN ('BTREE', 'HASH') ORDER BY 2 DESC, 3 DESC, 1, seq_in_index",
+    /* MODIFY drops what it does not repeat. MariaDB shows a default as SQL, MySQL as its value. */
+    .recollation_query =
+        "SELECT concat('MODIFY `', replace(column_name, '`', '``'), '` ', column_type,"
+        " ' COLLATE utf8mb4_', if(collation_name LIKE '%_ci', 'unicode_ci', 'bin'),"
+        " if(is_nullable = 'NO', ' NOT NULL', ''), if(column_default IS NULL, '',"
+        " concat(' DEFAULT ', if(version() LIKE '%MariaDB%', column_default,"
+        " quote(column_default)))), if(column_comment = '', '',"
+        " concat(' COMMENT ', quote(column_comment)))) FROM information_schema.columns" OF_TABLE
+        " AND column_name = ? AND data_type NOT IN ('enum', 'set') AND extra = ''",
 };

@@ -247,4 +247,9 @@ const struct sql_driver postgres_driver = {
         " LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = number"
         " WHERE indrelid = " RELATION " AND indisvalid AND indpred IS NULL AND place <= indnkeyatts"
         " ORDER BY 2 DESC, 3 DESC, indexrelid, place",
+    .recollation_query =
+        "SELECT format('ALTER %I TYPE %s COLLATE \"default\"', attname,"
+        " format_type(atttypid, atttypmod)) FROM pg_catalog.pg_attribute"
+        " JOIN pg_catalog.pg_collation o ON o.oid = attcollation"
+        " WHERE attrelid = " RELATION " AND attname = $3 AND NOT collisdeterministic",
 };

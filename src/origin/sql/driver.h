@@ -84,7 +84,7 @@ struct sql_driver {
     const struct sql_form *forms;
 
     /* Catalog queries; schema.c says what they take and give. */
-    const char *tables_query, *columns_query, *indexes_query;
+    const char *tables_query, *columns_query, *indexes_query, *recollation_query;
     bool columns_query_repeats; /* it takes its parameters twice */
 };
 

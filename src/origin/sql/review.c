@@ -36,6 +36,44 @@ static void review_indexes(const struct review *review)
     buffer_free(&columns);
 }
 
+/* Another spelling of a key may find the same row, and hear nothing of its changes. */
+static void review_collation(const struct review *review, struct sql_session *session,
+                             const char *name, const struct sql_table *table,
+                             const struct sql_table_column *column)
+{
+    struct buffer clause = {0};
+    bool is_fed = review->cache->watch.count > 0;
+    if (column && !column->folds && *column->collation && !table->is_view &&
+        sql_table_recollate(session, name, column->name, &clause) && clause.size > 0)
+        log_write(review->findings, is_fed ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+                  "cache %s: the collation %s equates keys that Seawall tells apart, so %s may "
+                  "miss a spelling and no filter is complete; ALTER TABLE %s %s",
+                  review->cache->name, column->collation, is_fed ? "the feed" : "DEL",
+                  table->quoted, clause.data);
+    buffer_free(&clause);
+}
+
+/* Of the columns that keys are made of. A watched table that is missing is the feed's finding. */
+static bool review_collations(void *context, struct sql_session *session)
+{
+    const struct review *review = context;
+    const struct cache_config *cache = review->cache;
+    struct sql_plan *plan = review->plan;
+    for (size_t i = 0; cache->table && !cache->watch.count && i < cache->param_count; i++)
+        review_collation(review, session, cache->table, &plan->table, plan->key_columns[i]);
+    for (size_t i = 0; i < cache->watch.count; i++) {
+        const struct watch_config *watch = &cache->watch.items[i];
+        struct sql_table table;
+        if (watch->lookup || watch->key.count == 0 ||
+            !sql_table_read(session, watch->table, &table, &plan->arena))
+            continue;
+        for (size_t j = 0; j < watch->key.count; j++)
+            review_collation(review, session, watch->table, &table,
+                             sql_table_column(&table, watch->key.items[j]));
+    }
+    return true;
+}
+
 static void review_query(const struct review *review)
 {
     const struct sql_plan *plan = review->plan;
@@ -142,6 +180,8 @@ static void review_cache(struct review *review, struct origin_connection *connec
         review_query(review);
     else if (!review->plan->table.is_view && cache->param_count > 0)
         review_indexes(review);
+    if (session->driver->recollation_query)
+        sql_session_work(session, review_collations, review);
     sql_plan_release(review->plan);
 }
 

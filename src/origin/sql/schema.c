@@ -5,6 +5,8 @@
  *   tables_query   schema (empty if the name needs none), table
  *   columns_query  column, collation, whether key_fold covers it, whether this is a view
  *   indexes_query  index, whether primary, whether unique, column; a row for each column
+ *   recollation_query, which also takes a column: what follows ALTER TABLE to give it a collation
+ *                  that key_fold covers; no row if its type is what key_fold lacks
  */
 #include "origin/sql/schema.h"
 
@@ -126,6 +128,30 @@ bool sql_table_read(struct sql_session *session, const char *name, struct sql_ta
     buffer_free(&schema);
     buffer_free(&own);
     buffer_free(&quoted);
+    return done;
+}
+
+static bool visit_clause(void *clause, struct sql_session *session)
+{
+    buffer_append(clause, sql_session_value(session, 0, NULL).text);
+    return true;
+}
+
+bool sql_table_recollate(struct sql_session *session, const char *name, const char *column,
+                         struct buffer *clause)
+{
+    struct buffer schema = {0}, own = {0};
+    sql_table_split(name, &schema, &own);
+    struct sql_value params[] = {{SQL_TEXT, buffer_text(&schema)},
+                                 {SQL_TEXT, buffer_text(&own)},
+                                 {SQL_TEXT, text_of(column)}};
+    struct sql_run run = {
+        session->driver->recollation_query, params, 3, NULL, visit_clause, clause};
+    bool done = ((!schema.failed && !own.failed) || sql_fail_memory(session)) &&
+                sql_session_run(session, &run) &&
+                (buffer_string(clause) || sql_fail_memory(session));
+    buffer_free(&schema);
+    buffer_free(&own);
     return done;
 }
 

@@ -31,6 +31,11 @@ struct sql_table {
 bool sql_table_read(struct sql_session *session, const char *name, struct sql_table *table,
                     struct arena *arena);
 
+/* For a column that has a collation and does not fold: what follows ALTER TABLE, if anything can.
+ */
+bool sql_table_recollate(struct sql_session *session, const char *name, const char *column,
+                         struct buffer *clause);
+
 /* These two take such a name, and do no I/O. The first returns whether it is well formed. */
 bool sql_table_split(const char *name, struct buffer *schema, struct buffer *own);
 void sql_table_quote(struct buffer *out, const struct sql_syntax *syntax, const char *name);
