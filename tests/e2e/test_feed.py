@@ -3,6 +3,9 @@
 import contextlib
 import json
 import threading
+import time
+
+import pytest
 
 from support.fleet import source_of
 from support.process import wait_until
@@ -71,6 +74,7 @@ def test_keys_are_composite_and_folded_whatever_their_pattern(fed_database, foll
     assert fleet.total("feed_clears", "stock") == clears
 
 
+@pytest.mark.concurrent
 def test_the_three_forms_of_watch(fed_database, follow):
     db = fed_database
     db.execute(
@@ -150,6 +154,31 @@ def test_nothing_is_invalidated_before_it_is_visible(fed_database, follow):
             assert fleet.total("feed_invalidations") == 0
         writer.join()
     assert fleet.heard("product:1") == ["new"]
+
+
+def test_a_new_cache_waits_for_a_commit_that_the_feed_had_passed_over(fed_mysql, follow):
+    db = fed_mysql
+    db.create_products()
+    db.execute("CREATE TABLE item (id INTEGER PRIMARY KEY, name TEXT)",
+               "INSERT INTO item VALUES (1, 'old')")
+    fleet = follow(db, count=1)
+    [node] = fleet.nodes
+    caches = {"product": PRODUCT, "item": {**PRODUCT, "key": "item:{id}", "table": "item"}}
+    with contextlib.closing(db.server.connect(db.name)) as connection:
+        update = "UPDATE item SET name = 'new'"
+        writer = threading.Thread(target=connection.cursor().execute, args=[update])
+        with db.absent_standby() as await_held:
+            writer.start()
+            await_held()
+            fleet.settle()
+            node.write_config(fleet.config(db, caches))
+            node.client.execute_command("SW.RELOAD")
+            late = time.monotonic() + 0.5  # what a new cache loads at first is short-lived
+            wait_until(lambda: (node.metric("feed_confirmed", "item") and time.monotonic() > late)
+                       or node.metric("feed_lag_ms", "product") > 1200, "the feed to go on or wait")
+            assert fleet.read("item:1") == ["old"]
+        writer.join()
+    assert fleet.heard("item:1") == ["new"]
 
 
 def test_a_new_leader_resumes_where_the_last_left_off(fed_database, follow):

@@ -176,6 +176,8 @@ static bool follow_from(struct reader *reader, struct position *from)
     if (!renew_catalog(reader))
         return false;
     commit(reader);
+    /* Whoever made the position waited only for the tables that it watched. */
+    reader->needs_barrier = true;
     return true;
 }
 
