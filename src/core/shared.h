@@ -218,6 +218,7 @@ struct roll_op {
 /*
  * For each feed the state has a lease, a checkpoint, and the moment up to which that is complete,
  * on this server's clock. A reset loses all three, and a new epoch all but the checkpoint.
+ * A new holder starts without the moment.
  *
  * FEED is refused if the state was written under another identity. If `holder` is the last to have
  * taken the lease, and `epoch` is the log's, it stores `checkpoint`, if there is one, and raises

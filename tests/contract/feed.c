@@ -58,12 +58,12 @@ CONTRACT(only_the_last_holder_stores_a_checkpoint)
     assert_string_equal(first.checkpoint, "");
     assert_int_equal(first.complete_ms, 0);
     save(executor, FIRST, first, "one");
-    stand(executor, FIRST, 0);
+    assert_int_equal(stand(executor, FIRST, 0).complete_ms, first.now_ms);
 
     struct answer second = save(executor, SECOND, first, "too early");
     assert_true(second.held);
     assert_string_equal(second.checkpoint, "one");
-    assert_int_equal(second.complete_ms, first.now_ms);
+    assert_int_equal(second.complete_ms, 0); /* its own checkpoints may cover more caches */
     assert_string_equal(save(executor, FIRST, second, "too late").checkpoint, "one");
     assert_string_equal(save(executor, SECOND, second, "two").checkpoint, "two");
 }

@@ -184,6 +184,8 @@ enum shared_status model_log_feed(struct model *model, struct feed_op *op)
     }
     op->held =
         op->lease_ms > 0 && (own->holder == op->holder || own->lease_end_ms <= model->now_ms);
+    if (op->held && own->holder != op->holder)
+        own->complete_ms = 0;
     if (op->held || own->holder == op->holder) {
         own->holder = op->held ? op->holder : 0;
         own->lease_end_ms = model->now_ms + op->lease_ms;

@@ -27,6 +27,10 @@ if own.holder == holder and epoch == state.epoch and offered ~= '' then
   checkpoint, own.complete = offered, math.max(own.complete, math.min(complete, now))
 end
 local held = lease > 0 and (own.holder == holder or own.lease_end <= now)
+-- The last leader's moment says nothing of a cache that only the new one's checkpoints cover.
+if held and own.holder ~= holder then
+  own.complete = 0
+end
 if held or own.holder == holder then
   redis.call('HSET', STATE, 'feed:' .. feed,
              struct.pack(LAYOUT, state.epoch, held and holder or string.rep('\0', 8), now + lease,
