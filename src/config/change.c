@@ -93,8 +93,9 @@ static size_t count_fed(const struct config *config, const struct origin_config 
     size_t count = 0;
     for (size_t i = 0; i < config->cache_count; i++) {
         if (config->caches[i].origin == origin && config->caches[i].watch.count) {
-            *sum += config->caches[i].watch.fingerprint ^
-                    (uint64_t)config->caches[i].max_unconfirmed_ms;
+            *sum +=
+                config->caches[i].watch.fingerprint ^
+                ((uint64_t)config->caches[i].max_unconfirmed_ms << 1 | config->caches[i].sensitive);
             count++;
         }
     }

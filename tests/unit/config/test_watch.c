@@ -70,6 +70,14 @@ TEST(a_reload_restarts_a_feed_only_if_what_it_maps_has_changed)
     assert_false(keeps_feed(ITEM(", watch: []")));
 }
 
+TEST(a_feed_learns_that_a_cache_has_become_sensitive)
+{
+    struct config *running = load(ITEM("")), *next = load(ITEM(", sensitive: true"));
+    assert_false(change_keeps_feed(running, running->origins, next));
+    config_free(running);
+    config_free(next);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -77,6 +85,7 @@ int main(void)
         cmocka_unit_test(a_cache_watches_its_own_table_besides_those_listed),
         cmocka_unit_test(a_watch_that_cannot_be_right_is_refused),
         cmocka_unit_test(a_reload_restarts_a_feed_only_if_what_it_maps_has_changed),
+        cmocka_unit_test(a_feed_learns_that_a_cache_has_become_sensitive),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
