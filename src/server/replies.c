@@ -21,7 +21,7 @@ static void remove_front(struct replies *replies, struct pending *pending)
 void replies_drain(struct replies *replies, struct buffer *out, size_t enough)
 {
     LIST_EACH(pending, &replies->queue, struct pending, link) {
-        if (out->size >= enough || !pending->kind->write(pending, out))
+        if (pending->kind->write && (out->size >= enough || !pending->kind->write(pending, out)))
             return;
         buffer_append(out, buffer_text(&pending->following));
         out->failed |= pending->following.failed;

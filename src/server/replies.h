@@ -12,7 +12,8 @@ struct pending;
 struct pending_kind {
     /*
      * Called at the front of the queue. Writes the whole reply and returns true, or writes nothing
-     * and returns false; its owner then calls worker_schedule when there is news.
+     * and returns false; its owner then calls worker_schedule when there is news. NULL for one that
+     * has no reply, and is released before the client can see the reply ahead of it.
      */
     bool (*write)(struct pending *pending, struct buffer *out);
     /* The reply has been written, or the client has gone. */

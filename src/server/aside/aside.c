@@ -173,12 +173,6 @@ static void apply(struct worker *worker, const struct aside_effects *effects)
     }
 }
 
-static bool write_nothing(struct pending *pending, struct buffer *out)
-{
-    (void)pending, (void)out;
-    return true;
-}
-
 static void release(struct pending *pending)
 {
     struct aftermath *aftermath = CONTAINER_OF(pending, struct aftermath, pending);
@@ -200,7 +194,7 @@ static void release(struct pending *pending)
 static void follow_up(const struct call *call, struct aside_effects *effects)
 {
     struct client *client = call->client;
-    static const struct pending_kind kind = {write_nothing, release};
+    static const struct pending_kind kind = {.release = release};
     struct session *session = &client->session;
     const struct pending *last = replies_last(call->replies);
     struct aftermath *aftermath = malloc(sizeof *aftermath);
