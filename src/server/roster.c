@@ -64,13 +64,17 @@ static bool has_id(const struct client *client, struct text id)
     return text_to_integer(id, &number) && (uint64_t)number == client->id;
 }
 
-int64_t roster_find_redis_id(const struct server *server, struct text id)
+int64_t roster_find_redis_id(const struct server *server, struct text id, bool as_target)
 {
     int64_t redis_id = 0;
     struct roster *roster = lock(server);
-    LIST_EACH(client, &roster->clients, struct client, roster_link)
-        if (has_id(client, id))
-            redis_id = client->session.traffic.redis_id;
+    LIST_EACH(client, &roster->clients, struct client, roster_link) {
+        if (!has_id(client, id))
+            continue;
+        redis_id = client->session.traffic.redis_id;
+        if (as_target && redis_id != 0)
+            client->session.traffic.is_target = true;
+    }
     unlock(roster);
     return redis_id;
 }

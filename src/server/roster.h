@@ -25,8 +25,11 @@ void roster_remove(struct client *client); /* before its socket is closed */
 /* Replaces one of the client's names, and releases the old one. */
 void roster_rename(struct client *client, struct blob **label, struct blob *name);
 
-/* The number at Redis of the connection that a client has to itself, or 0. */
-int64_t roster_find_redis_id(const struct server *server, struct text id);
+/*
+ * The number at Redis of the connection that a client has to itself, or 0. With `as_target`, the
+ * client keeps that connection from now on.
+ */
+int64_t roster_find_redis_id(const struct server *server, struct text id, bool as_target);
 
 /* CLIENT INFO, CLIENT LIST and CLIENT KILL. */
 void roster_describe(const struct call *call);

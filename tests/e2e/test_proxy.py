@@ -104,6 +104,19 @@ def test_tracking_redirects_to_another_client(front, dial):
     assert is_error(dial(front).call("CLIENT", "TRACKING", "ON", "REDIRECT", 999), "ERR")
 
 
+def test_redirected_invalidations_reach_no_other_client(front, dial):
+    listener, reader, stranger = dial(front), dial(front), dial(front)
+    number = listener.call("CLIENT", "ID")
+    listener.call("SUBSCRIBE", "__redis__:invalidate")
+    assert reader.pipeline(f"CLIENT TRACKING ON REDIRECT {number}", "GET a") == ["OK", None]
+    listener.call("UNSUBSCRIBE")
+    stranger.call("SUBSCRIBE", "news")
+    listener.call("SUBSCRIBE", "__redis__:invalidate")
+    assert dial(front).pipeline("SET a 1", "PUBLISH news hello") == ["OK", 1]
+    assert stranger.reply() == ["message", "news", "hello"]
+    assert listener.reply() == ["message", "__redis__:invalidate", ["a"]]
+
+
 def test_client_reply_silences_only_its_own_client(front, dial):
     wire = dial(front)
     wire.send(b"CLIENT REPLY SKIP\r\nINCR n\r\nINCR n\r\nCLIENT REPLY OFF\r\nINCR n\r\nPING\r\n"
@@ -112,7 +125,9 @@ def test_client_reply_silences_only_its_own_client(front, dial):
     assert wire.send(b"CLIENT REPLY ON\r\nINCR n\r\n").replies(3) == [2, "OK", 5]
 
 
-def test_clients_are_listed_unblocked_and_killed_by_their_own_numbers(front, redis_server, dial):
+@pytest.mark.concurrent
+def test_clients_are_listed_unblocked_and_killed_by_their_numbers(start_node, redis_server, dial):
+    front = start_node(f"redis: {redis_server.url}\nthreads: 4")
     worker, operator = dial(front), dial(front)
     number, _ = worker.pipeline("CLIENT ID", "CLIENT SETNAME worker")
     worker.send(encode("BLPOP", "jobs", 0))

@@ -1,5 +1,7 @@
 """Memory stays flat when one side of the proxy is faster than the other."""
 
+import contextlib
+import socket
 import subprocess
 
 from support.wire import encode
@@ -56,3 +58,33 @@ def test_a_pipeline_of_large_replies_beside_a_busy_client(front, redis_server, d
     assert [busy.call("INCR", "n") for _ in range(100)] == list(range(1, 101))
     assert all(len(slow.reply()) == MB for _ in range(300))
     assert front.peak_memory() - before < 128 * MB
+
+
+def test_commands_keep_their_order_behind_another_clients_huge_reply(redis_server, start_proxy,
+                                                                     start_node, dial):
+    def send(wire, *words):
+        wire.send(encode(*words))
+        assert node.client.ping() and node.client.ping()  # the one worker has had a whole turn
+
+    direct, network = redis_server.client, start_proxy(redis_server.port)
+    direct.setrange("huge", 64 * MB - 1, "x")
+    node = start_node(f"redis: redis://127.0.0.1:{network.port}\nthreads: 1")
+    greedy, writer, other = dial(node), dial(node), dial(node)
+    assert writer.call("SET", "a", "old") == "OK"
+    [link] = [each for each in direct.client_list() if each["name"] == "seawall-proxy"]
+    direct.execute_command("CLIENT PAUSE 60000 WRITE")
+    network.freeze_one(port := int(link["addr"].split(":")[1]))
+    send(greedy, "GET", "huge")
+    send(writer, "SET", "a", "new")
+    send(other, "GET", "b")
+    network.thaw()
+    greedy.input.peek(1)
+    network.freeze_one(port)
+    send(writer, "GET", "a")
+    with contextlib.suppress(TimeoutError):  # time for the read to overtake, if it can
+        writer.socket.settimeout(0.3)
+        writer.socket.recv(1, socket.MSG_PEEK)
+    writer.socket.settimeout(60)
+    direct.execute_command("CLIENT UNPAUSE")
+    network.thaw()
+    assert writer.replies(2) == ["OK", "new"]

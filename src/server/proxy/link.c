@@ -23,7 +23,7 @@ static void move_to(struct link *link, struct list *list)
 static bool has_state(const struct link *link)
 {
     return link->watching || link->tracking || link->monitoring || link->sticky ||
-           link_is_subscribed(link);
+           link_is_subscribed(link) || (link->owner && link->owner->session.traffic.is_target);
 }
 
 static void resume(struct link *link)
@@ -176,15 +176,25 @@ static struct link *borrow(struct shard *shard, struct client *client, const str
     return link;
 }
 
-/* Whether another client's reply holds the link up. To queue behind it would force it into memory.
+static bool carries_for(const struct link *link, const struct client *client)
+{
+    LIST_EACH(trip, &link->trips, struct trip, queue_link)
+        if (trip->client == client)
+            return true;
+    return false;
+}
+
+/*
+ * Whether another client's reply holds the link up. To queue behind it would force it into memory.
+ * But a client that is queued there already must stay, or it could overtake its own commands.
  */
 static bool is_taken_up(const struct link *link, const struct client *client)
 {
     if (link->paused_for)
         return link->paused_for != client;
     const struct trip *head = link_head(link);
-    return link->streaming && head->client != client &&
-           head->begun + link->string_left >= HUGE_SIZE;
+    return link->streaming && head->begun + link->string_left >= HUGE_SIZE &&
+           !carries_for(link, client);
 }
 
 struct link *link_for(struct shard *shard, struct client *client, const struct lane *lane,
@@ -217,6 +227,7 @@ void traffic_return_links(struct traffic *traffic)
 
 void traffic_close_links(struct traffic *traffic)
 {
+    traffic->is_target = false;
     LIST_EACH(link, &traffic->own_links, struct link, owner_link) {
         disown(link);
         link_close(link, "its client has left");

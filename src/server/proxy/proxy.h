@@ -42,6 +42,7 @@ struct traffic {
     int watched_slot;
     bool redirects;           /* its tracking, if any, reports to another client */
     _Atomic int64_t redis_id; /* of its own link, or 0; other workers read it */
+    _Atomic bool is_target;   /* another's tracking reports to that link, so it is never lent on */
     struct text given;        /* the result that the running command already has */
 };
 

@@ -220,7 +220,8 @@ bool state_unblock(const struct order *order)
     const struct call *call = order->call;
     if (call->count < 3)
         return order_forward(order);
-    return forward_renumbered(order, 2, roster_find_redis_id(call->worker->server, call->words[2]));
+    return forward_renumbered(order, 2,
+                              roster_find_redis_id(call->worker->server, call->words[2], false));
 }
 
 bool state_track(const struct order *order)
@@ -235,8 +236,10 @@ bool state_track(const struct order *order)
     order->traffic->redirects = at + 1 < call->count;
     if (!order->traffic->redirects)
         return order_forward(&tracking);
-    int64_t redis_id = roster_find_redis_id(call->worker->server, call->words[at + 1]);
-    if (redis_id == 0 || proxy_is_clustered(order->proxy))
+    int64_t redis_id = proxy_is_clustered(order->proxy)
+                           ? 0
+                           : roster_find_redis_id(call->worker->server, call->words[at + 1], true);
+    if (redis_id == 0)
         return order_refuse(call, "ERR REDIRECT needs a client of this node that has already "
                                   "subscribed, and a Redis that is not a Cluster");
     return forward_renumbered(&tracking, at + 1, redis_id);
