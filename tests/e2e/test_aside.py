@@ -333,6 +333,7 @@ def test_nobody_waits_for_itself_or_for_a_turn_that_is_over(redis_server, start_
 # ---- Configuration ----
 
 
+@pytest.mark.concurrent
 def test_a_reload_turns_a_cache_on_and_changes_its_mode(redis_server, start_node, sqlite, direct):
     sqlite.create_products(3)
     top = f"redis: {redis_server.url}\n"

@@ -24,6 +24,7 @@ def deployment(request, redis_servers):
     return (group or primary).url, lambda key: primary
 
 
+@pytest.mark.concurrent
 def test_copies_follow_random_writers(deployment, start_aside):
     url, primary_of = deployment
     seed = int(os.environ.get("SEAWALL_SEED", 1))

@@ -81,6 +81,7 @@ def test_reads_over_http_are_counted(shop):
     assert counts(shop, "hot") == {"name:7": 3}
 
 
+@pytest.mark.concurrent
 def test_keys_leave_the_lists_when_a_reload_makes_them_sensitive(shop, sqlite):
     shop.client.mget("name:1", "product:1")
     assert len(report(shop, "hot")) == 2

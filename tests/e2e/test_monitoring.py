@@ -101,6 +101,7 @@ def posts(service):
     return bodies
 
 
+@pytest.mark.concurrent
 def test_an_alert_is_posted_when_it_begins_and_when_it_ends(start_shop, service, posts):
     node = start_shop(top="alerts: {window: 1s}\n")
     webhook = f"{service.url}/hook/s3cret?token=s3cret"
