@@ -1,19 +1,16 @@
 """What the origin and ordinary readers see of an expiry wave and of a flood of absent keys."""
 
-import contextlib
 import itertools
 import multiprocessing
-import re
-import socket
 import sqlite3
 import statistics
 import time
 from collections import Counter
-from typing import Callable, Iterable
+from typing import Callable
 
-from .fleet import DATA, NODE, Client, Fleet
-from .harness import BenchError, Options, Table
-from .servers import Server
+from .fleet import DATA, Client, Fleet
+from .harness import Options, Table
+from .servers import PRODUCT, Pipe, Server
 
 WAVE_KEYS = 100_000
 WAVE_TTL_S = 20
@@ -21,35 +18,8 @@ READS_A_SECOND = 40_000
 STEP_KEYS = 20
 
 
-class Pipe:
-    """Sends commands together, and reads their replies, none of which is an array."""
-
-    def __init__(self, port: int) -> None:
-        self.socket = socket.create_connection(("127.0.0.1", port))
-        self.replies = self.socket.makefile("rb")
-
-    def call(self, commands: Iterable[str]) -> list[bytes | None]:
-        lines = [f"{command}\r\n" for command in commands]
-        self.socket.sendall("".join(lines).encode())
-        return [self.receive() for _ in lines]
-
-    def receive(self) -> bytes | None:
-        line = self.replies.readline()
-        if line[:1] in (b"-", b""):
-            raise BenchError(f"a request failed: {line!r}")
-        if line[:1] != b"$":
-            return line
-        return None if line == b"$-1\r\n" else self.replies.read(int(line[1:]) + 2)[:-2]
-
-    def figure(self, name: str) -> int:
-        info = self.call(["INFO seawall"])[0] or b""
-        return int(re.findall(rb"[:,]%s=(\d+)" % name.encode(), info)[0])
-
-
-def start_node(fleet: Fleet, cache_options: str) -> Server:
-    config = NODE.replace("1MB", "256MB").replace("ttl: 1h", cache_options)
-    config = config.replace("http: off", "http: off\nnamespace: n{port}")
-    return fleet.start("Seawall", [fleet.options.seawall(), "serve"], config, "")
+def start_node(fleet: Fleet, ttl: str) -> Server:
+    return fleet.join("256MB", {**PRODUCT, "ttl": ttl}, namespace=f"n{ttl}")
 
 
 def peak_queries(read: Callable[[range], None], queries: Callable[[], int]) -> int:
@@ -71,7 +41,7 @@ def peak_queries(read: Callable[[range], None], queries: Callable[[], int]) -> i
 
 
 def wave_of_seawall(fleet: Fleet) -> int:
-    pipe = Pipe(start_node(fleet, f"ttl: {WAVE_TTL_S}s").port)
+    pipe = Pipe(start_node(fleet, f"{WAVE_TTL_S}s").port)
 
     def read(numbers: range) -> None:
         pipe.call(f"GET product:{number:06}" for number in numbers)
@@ -80,7 +50,7 @@ def wave_of_seawall(fleet: Fleet) -> int:
 
 
 def wave_of_cache_aside(fleet: Fleet) -> int:
-    pipe, database = Pipe(fleet.redis_port), sqlite3.connect(fleet.folder / "bench.db")
+    pipe, database = Pipe(fleet.redis.port), sqlite3.connect(fleet.folder / "bench.db")
     queries = 0
 
     def read(numbers: range) -> None:
@@ -112,8 +82,8 @@ def cold_p99_ms(client: Client, numbers: range) -> float:
 
 
 def flood_rows(fleet: Fleet) -> list[list[str]]:
-    node = start_node(fleet, "ttl: 1h")
-    client, pipe = Client(node, fleet.stack), Pipe(node.port)
+    node = start_node(fleet, "1h")
+    client, pipe = Client(node, fleet), Pipe(node.port)
     quiet_ms = cold_p99_ms(client, range(3000))
     attacker = multiprocessing.Process(target=flood, args=(node.port,))
     attacker.start()
@@ -133,8 +103,7 @@ def flood_rows(fleet: Fleet) -> list[list[str]]:
 
 
 def run(options: Options) -> Table:
-    with contextlib.ExitStack() as stack:
-        fleet = Fleet(options, stack)
+    with Fleet(options) as fleet:
         rows = flood_rows(fleet)
         for name, wave in (("Seawall", wave_of_seawall), ("cache-aside", wave_of_cache_aside)):
             rows.append([f"Peak queries a second as the keys expire: {name}", f"{wave(fleet):,}"])

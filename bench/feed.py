@@ -1,81 +1,29 @@
 """A database's feed: how soon a commit reaches every node, and what a bulk update costs."""
 
-import contextlib
-import importlib
-import os
-import shutil
-import sys
-import tempfile
 import time
-from pathlib import Path
-from typing import Any, Iterator
+from typing import Iterator
 
+from .databases import DATABASES, start_database
 from .fleet import Client, spread
-from .harness import ROOT, Options, Table
-from .servers import Data, Server, find_peers, free_port, serving
+from .harness import Options, Table
+from .servers import PRODUCT, Data, Site, cpu_seconds
 
 ROWS = 500_000
 NODES = 3
-# For each database, the module of tests/e2e/support that runs it, its server and its database.
-DATABASES = {
-    "PostgreSQL": ("feeds", "LogicalServer", "FedPostgres"),
-    "MariaDB": ("binlogs", "BinlogServer", "FedMysql"),
-}
-NODE = """
-listen: 127.0.0.1:{port}
-redis: redis://127.0.0.1:{redis_port}
-http: off
-threads: 1
-state_dir: state{port}
-origins:
-  bench: {{url: "{url}", feed: true}}
-caches:
-  product: {{key: "product:{{id}}", origin: bench, table: product, value: value}}
-"""
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of a process and of its children that are running."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-        with contextlib.suppress(OSError):
-            seconds += cpu_seconds(int(child))
-    return seconds
 
 
 class Followed:
     """A table, and nodes that follow it. With so many processes, none is pinned to a core."""
 
-    def __init__(self, options: Options, name: str, stack: contextlib.ExitStack) -> None:
-        sys.path.append(str(ROOT / "tests/e2e"))
-        module, server_class, database_class = DATABASES[name]
-        support = importlib.import_module(f"support.{module}")
-        server = getattr(support, server_class)()
-        stack.callback(shutil.rmtree, server.folder)
-        server.create()
-        stack.callback(server.stop)
-        self.database: Any = getattr(support, database_class)(server)
+    def __init__(self, site: Site, name: str) -> None:
+        self.database = start_database(site, name)
         self.database.execute("CREATE TABLE product (id CHAR(6) PRIMARY KEY, value INTEGER)")
         self.database.insert("product", ((f"{number:06}", 0) for number in range(ROWS)))
-
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-
-        def serve(port: int, *command: object) -> int:
-            words = ["taskset", "-c", ",".join(map(str, os.sched_getaffinity(0))), *command]
-            return stack.enter_context(serving(list(map(str, words)), port, folder))
-
-        redis_port = free_port()
-        redis_pid = serve(redis_port, find_peers(options)[0], "--bind", "127.0.0.1",
-                          "--port", redis_port, "--save", "")
-        self.nodes = []
-        for port in (free_port() for _ in range(NODES)):
-            path = folder / f"{port}.yaml"
-            path.write_text(NODE.format(port=port, redis_port=redis_port, url=self.database.url))
-            pid = serve(port, options.seawall(), "serve", "-c", path)
-            self.nodes.append(Server("Seawall", port, pid, Path(), Data(ROWS, 0), ""))
-        self.clients = [Client(node, stack) for node in self.nodes]
-        self.groups = [[server.child.pid], [node.pid for node in self.nodes], [redis_pid]]
+        redis = site.start_redis(cores=(0, 1))
+        origin = {"url": self.database.url, "feed": True}
+        nodes = [site.start_node((0, 1), origin, PRODUCT, redis=redis.url()) for _ in range(NODES)]
+        self.clients = [Client(node, site) for node in nodes]
+        self.groups = [[self.database.server.child.pid], [node.pid for node in nodes], [redis.pid]]
         self.version = 0
 
     def reach_all(self) -> float:
@@ -107,8 +55,8 @@ class Followed:
 
 def each_database(options: Options) -> Iterator[tuple[str, Followed]]:
     for name in DATABASES:
-        with contextlib.ExitStack() as stack:
-            yield name, Followed(options, name, stack)
+        with Site(options, Data(ROWS, 0)) as site:
+            yield name, Followed(site, name)
 
 
 def run_delays(options: Options) -> Table:

@@ -1,9 +1,10 @@
-"""What all benchmarks share: options, programs, paired rounds and tables."""
+"""What all benchmarks share: options, programs, paired rounds, tables and goals."""
 
 import os
 import platform
 import random
 import re
+import shutil
 import statistics
 import subprocess
 from dataclasses import dataclass, field
@@ -36,11 +37,30 @@ class Options:
         return self.program(name, f"bench/{name}")
 
 
+@dataclass(frozen=True)
+class Goal:
+    """A ratio that is to reach `wanted`, or with `is_ceiling` to stay under it."""
+
+    work: str
+    against: str
+    wanted: float
+    measured: float
+    is_ceiling: bool = False
+
+    def attainment(self) -> float:
+        """1 or more if it is met."""
+        return self.wanted / self.measured if self.is_ceiling else self.measured / self.wanted
+
+    def bound(self) -> str:
+        return f"{'≤' if self.is_ceiling else '≥'} {self.wanted:g}×"
+
+
 @dataclass
 class Table:
     title: str
     header: list[str]
     rows: list[list[str]] = field(default_factory=list)
+    goals: list[Goal] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [self.header, ["---"] * len(self.header), *self.rows]
@@ -70,20 +90,42 @@ def pinned(*places: int) -> list[str]:
     return ["taskset", "-c", ",".join(str(chosen[place]) for place in places)]
 
 
-def compare(rounds: int, contenders: Sequence[Callable[[], float]]) -> list[str]:
-    """Runs each contender once a round, in random order, and gives a table cell for each.
+def median_ratio(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    return statistics.median(our / their for our, their in zip(ours, theirs))
 
-    A cell has the median rate and, after the first, the median of the first's rate over its own.
-    """
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each contender's rate in each round. The first is Seawall."""
+
+    rates: list[list[float]]
+
+    def lead(self) -> float:
+        """Over the best of the others."""
+        return min(median_ratio(self.rates[0], theirs) for theirs in self.rates[1:])
+
+    def cells(self, spec: str = ".2f") -> list[str]:
+        """Each median rate and, after the first, the median of the first's rate over it."""
+        cells = [format(statistics.median(own), spec) for own in self.rates]
+        for at in range(1, len(cells)):
+            cells[at] += f" ({median_ratio(self.rates[0], self.rates[at]):.2f}×)"
+        return cells
+
+
+def compare(rounds: int, contenders: Sequence[Callable[[], float]]) -> Comparison:
+    """Runs each contender once a round, in random order."""
     rates: list[list[float]] = [[] for _ in contenders]
     for _ in range(rounds):
         for at in random.sample(range(len(contenders)), len(contenders)):
             rates[at].append(contenders[at]())
-    cells = [f"{statistics.median(own):.2f}" for own in rates]
-    for at in range(1, len(rates)):
-        ratio = statistics.median(ours / theirs for ours, theirs in zip(rates[0], rates[at]))
-        cells[at] += f" ({ratio:.2f}×)"
-    return cells
+    return Comparison(rates)
+
+
+def find_program(name: str) -> str:
+    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    if not path:
+        raise BenchError(f"install {name}")
+    return path
 
 
 def describe_machine() -> str:

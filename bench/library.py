@@ -5,7 +5,9 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from .harness import ROOT, BenchError, Options, Table, compare, figures, output_of, pinned
+from .harness import (
+    ROOT, BenchError, Comparison, Goal, Options, Table, compare, figures, output_of, pinned
+)
 
 CAFFEINE = Path("/usr/share/java/caffeine.jar")
 JAVA = "java -Xms2g -Xmx2g -XX:+AlwaysPreTouch -XX:+UseParallelGC -XX:+UseTransparentHugePages"
@@ -49,6 +51,7 @@ def run(options: Options) -> Table:
         "Millions of gets a second (and Seawall's lead)",
         ["Entries", "Threads", "Seawall", f"{caffeine}, new keys", f"{caffeine}, same keys"],
     )
+    leads, best_case_leads, gains = [], [], []
     for entries in (10_000, 1_000_000):
         commands = [seawall_command(options, entries)]
         commands += [[*java, str(entries), keys] for keys in ("fresh", "same")]
@@ -56,5 +59,15 @@ def run(options: Options) -> Table:
             contenders = [Contender(stack, command) for command in commands]
             for threads in (1, 2):
                 rates = [partial(contender.rate, threads) for contender in contenders]
-                table.rows.append([f"{entries:,}", str(threads), *compare(options.rounds, rates)])
+                result = compare(options.rounds, rates)
+                table.rows.append([f"{entries:,}", str(threads), *result.cells()])
+                leads.append(Comparison(result.rates[:2]).lead())
+                best_case_leads.append(result.lead())
+            ours = [partial(contenders[0].rate, threads) for threads in (2, 1)]
+            gains.append(compare(options.rounds, ours).lead())
+    table.goals = [
+        Goal("Library get", "Caffeine, new keys", 3, min(leads)),
+        Goal("Library get", "Caffeine, same keys", 3, min(best_case_leads)),
+        Goal("Library get, two threads", "one thread", 1.8, min(gains)),
+    ]
     return table

@@ -94,7 +94,7 @@ static double fill(sw_instance *cache, int entries)
 /* The stream is laid out in order, so that reading it costs no cache misses. */
 static struct key *make_stream(int entries)
 {
-    int *draws = zipf_draw(entries, 0.99, DRAWS);
+    int *draws = zipf_draw(entries, 0.99, DRAWS, 1);
     struct key *stream = calloc(DRAWS, sizeof *stream);
     if (!draws || !stream)
         errx(1, "out of memory");

@@ -4,7 +4,7 @@ import contextlib
 
 from .harness import Options, Table
 from .library import Contender, seawall_command
-from .servers import Data, start_servers
+from .servers import Data, Site
 
 DATA = Data(keys=1_000_000, value_size=100)
 KEY_SIZE = len("product:000000")
@@ -18,8 +18,8 @@ def run(options: Options) -> Table:
     with contextlib.ExitStack() as stack:
         library = Contender(stack, seawall_command(options, DATA.keys))
         table.rows.append(["libseawall", f"{library.overhead_bytes:.1f}"])
-    with start_servers(options, DATA) as servers:
-        for server in servers:
+    with Site(options, DATA) as site:
+        for server in site.start_rivals():
             empty = server.resident_bytes()
             server.fill()
             each = (server.resident_bytes() - empty) / DATA.keys

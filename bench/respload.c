@@ -11,6 +11,9 @@
  * is compared with what that key must return, so an error, a nil, a reordered
  * reply or another key's value ends the run with exit status 1.
  *
+ * With -a it plays an application with a plain cache: a nil is allowed, and that
+ * key is SET ahead of the connection's next batch. Such a SET is not an op.
+ *
  * Each connection sends one batch of PIPELINE requests and waits for all of
  * their replies before it sends the next. The generator busy-polls, so that the
  * server is not charged for waking it: give it a core of its own, or pass -b.
@@ -19,6 +22,8 @@
  * one op). Latencies are per batch and closed-loop, so they include queueing.
  */
 #include "zipf.h"
+
+#include "base/random.h"
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -36,6 +41,8 @@
 #include <unistd.h>
 
 #define GET_HEAD "*2\r\n$3\r\nGET\r\n"
+#define DEL_HEAD "*2\r\n$3\r\nDEL\r\n"
+#define NIL      "$-1\r\n"
 
 enum {
     MAX_PIDS = 8,
@@ -49,9 +56,9 @@ enum {
 
 static struct {
     int port, connections, pipeline, keys, value_size, mget, ttl;
-    double seconds, warmup, skew;
+    double seconds, warmup, skew, deletes;
     const char *prefix;
-    bool store, read, block;
+    bool store, read, block, aside, absent;
     int pids[MAX_PIDS], npids;
 } opt = {.connections = 50,
          .pipeline = 1,
@@ -84,9 +91,15 @@ struct conn {
     int replies;       /* whole replies read */
     size_t offset;     /* bytes read of the next reply */
     double started;
+    char *out; /* with -a: the SETs, then a copy of the batch */
+    size_t out_len;
+    int *missed, nmissed; /* keys to SET next */
+    int sets;             /* SETs not yet answered */
+    const char *brief;    /* the reply being read, if it is no value */
 };
 
 static int epoll_fd;
+static uint64_t misses;
 static uint64_t latency[LATENCY_BUCKETS];
 
 static void *allocate(size_t count, size_t size)
@@ -148,12 +161,15 @@ static void build_plan(void)
     plan.first_key = strlen(head) + plan.key_stride - 2 - (size_t)plan.digits;
     plan.request_len = strlen(head) + width * plan.key_stride;
     plan.count = (RING_KEYS / width / pipeline + 1) * pipeline;
-    int *draws = zipf_draw(opt.keys, opt.skew, plan.count * width);
+    /* Each run draws anew, or a cache would learn the ring. */
+    struct random random = {random_mix((uint64_t)getpid())};
+    int *draws = zipf_draw(opt.keys, opt.skew, plan.count * width, random_next(&random));
     if (!draws)
         errx(1, "out of memory");
     char *p = plan.ring = allocate(plan.count + 1, plan.request_len);
     for (size_t i = 0; i < plan.count; i++) {
-        p = stpcpy(p, head);
+        bool deletes = (double)random_below(&random, 1000000) < opt.deletes * 1e6;
+        p = stpcpy(p, deletes ? DEL_HEAD : head);
         for (size_t k = 0; k < width; k++)
             p = put_key(p, draws[i * width + k]);
     }
@@ -198,10 +214,15 @@ static char *put_set(char *p, int key)
     return p;
 }
 
+static size_t room_for_set(void)
+{
+    return strlen(opt.prefix) + (size_t)opt.value_size + 128;
+}
+
 /* Stores every key, or reads every key so that a read-through server loads it. */
 static void prepare_keys(bool store)
 {
-    size_t room = strlen(opt.prefix) + (size_t)opt.value_size + 128;
+    size_t room = room_for_set();
     char *batch = allocate(PREPARE_BATCH, room), *due = allocate(PREPARE_BATCH, room);
     int fd = dial();
     for (int key = 0; key < opt.keys;) {
@@ -230,8 +251,8 @@ static void watch(struct conn *c, int operation)
 
 static void write_batch(struct conn *c)
 {
-    size_t total = (size_t)opt.pipeline * plan.request_len;
-    ssize_t n = send(c->fd, c->batch + c->sent, total - c->sent, MSG_NOSIGNAL);
+    size_t total = c->out_len;
+    ssize_t n = send(c->fd, (opt.aside ? c->out : c->batch) + c->sent, total - c->sent, MSG_NOSIGNAL);
     if (n < 0 && errno != EAGAIN && errno != EINTR)
         errx(1, "send: %s", strerror(errno));
     if (n > 0)
@@ -249,7 +270,43 @@ static void start_batch(struct conn *c, double time)
     c->sent = 0;
     c->replies = 0;
     c->started = time;
+    c->out_len = (size_t)opt.pipeline * plan.request_len;
+    if (opt.aside) {
+        char *p = c->out;
+        for (c->sets = 0; c->sets < c->nmissed; c->sets++)
+            p = put_set(p, c->missed[c->sets]);
+        c->nmissed = 0;
+        c->out_len = (size_t)((char *)mempcpy(p, c->batch, c->out_len) - c->out);
+    }
     write_batch(c);
+}
+
+/* What is due if it is no value. Only its second byte, once in `data`, tells some replies apart. */
+static const char *brief_reply(const struct conn *c, const char *request, const char *data,
+                               size_t len)
+{
+    if (c->offset > 1)
+        return c->brief;
+    int second = c->offset + len > 1 ? data[1 - c->offset] : 0;
+    if (c->sets > 0)
+        return "+OK\r\n";
+    if (opt.deletes > 0 && memcmp(request, DEL_HEAD, strlen(DEL_HEAD)) == 0)
+        return opt.aside && second == '0' ? ":0\r\n" : ":1\r\n";
+    return opt.absent || (opt.aside && second == '-') ? NIL : NULL;
+}
+
+static void finish_reply(struct conn *c, const char *request)
+{
+    c->offset = 0;
+    if (c->sets > 0) {
+        c->sets--;
+        return;
+    }
+    c->replies++;
+    if (opt.aside && c->brief && strcmp(c->brief, NIL) == 0) {
+        c->missed[c->nmissed++] = (int)strtol(request + plan.first_key, NULL, 10);
+        misses++;
+    }
 }
 
 /* Checks received bytes against the replies due; returns how many they finish. */
@@ -259,24 +316,24 @@ static int check_replies(struct conn *c, const char *data, size_t len)
     while (len > 0) {
         if (c->replies == opt.pipeline)
             errx(1, "more reply bytes than were asked for");
-        const char *key = c->batch + (size_t)c->replies * plan.request_len + plan.first_key;
+        const char *request = c->batch + (size_t)c->replies * plan.request_len;
+        const char *key = request + plan.first_key;
         char *value = plan.reply + plan.first_value;
         for (int k = 0; k < plan.width; k++, key += plan.key_stride, value += plan.value_stride)
             memcpy(value, key, (size_t)plan.digits);
 
-        size_t due = plan.reply_len - c->offset, n = len < due ? len : due;
-        if (memcmp(data, plan.reply + c->offset, n) != 0) {
-            int shown = n < 60 ? (int)n : 60;
-            errx(1, "wrong reply\n--- expected\n%.*s\n--- received\n%.*s", shown,
-                 plan.reply + c->offset, shown, data);
-        }
+        c->brief = brief_reply(c, request, data, len);
+        const char *reply = c->brief ? c->brief : plan.reply;
+        size_t due = (c->brief ? strlen(reply) : plan.reply_len) - c->offset;
+        size_t n = len < due ? len : due;
+        if (memcmp(data, reply + c->offset, n) != 0)
+            errx(1, "wrong reply\n--- expected\n%.*s\n--- received\n%.*s", n < 60 ? (int)n : 60,
+                 reply + c->offset, len < 200 ? (int)len : 200, data);
         data += n;
         len -= n;
         c->offset += n;
-        if (c->offset == plan.reply_len) {
-            c->offset = 0;
-            c->replies++;
-        }
+        if (n == due)
+            finish_reply(c, request);
     }
     return c->replies - before;
 }
@@ -349,6 +406,10 @@ static void measure(void)
     struct conn *conns = allocate((size_t)opt.connections, sizeof *conns);
     for (int i = 0; i < opt.connections; i++) {
         conns[i].fd = dial();
+        if (opt.aside) {
+            conns[i].out = allocate((size_t)opt.pipeline, room_for_set() + plan.request_len);
+            conns[i].missed = allocate((size_t)opt.pipeline, sizeof *conns[i].missed);
+        }
         fcntl(conns[i].fd, F_SETFL, O_NONBLOCK);
         watch(&conns[i], EPOLL_CTL_ADD);
     }
@@ -356,6 +417,7 @@ static void measure(void)
         start_batch(&conns[i], now());
     drive(opt.warmup);
     memset(latency, 0, sizeof latency);
+    misses = 0;
 
     double cpu[MAX_PIDS], total_cpu = 0, start = now();
     for (int i = 0; i < opt.npids; i++)
@@ -370,11 +432,17 @@ static void measure(void)
     double ops = (double)r.ops;
     printf("ops=%.0f ops_per_s=%.0f p50_us=%d p99_us=%d generator_busy=%.2f", ops, ops / r.seconds,
            percentile(0.5), percentile(0.99), 1 - r.idle / r.seconds);
+    if (opt.aside)
+        printf(" miss_share=%.4f", (double)misses / ops);
     if (opt.npids)
         printf(" server_busy=%.2f ops_per_cpu_s=%.0f", total_cpu / r.seconds, ops / total_cpu);
     for (int i = 0; opt.npids > 1 && i < opt.npids; i++)
         printf(" ops_per_cpu_s_%d=%.0f", i, ops / cpu[i]);
     putchar('\n');
+    for (int i = 0; i < opt.connections; i++) {
+        free(conns[i].out);
+        free(conns[i].missed);
+    }
     free(conns);
 }
 
@@ -392,10 +460,13 @@ static void usage(void)
           "  -d BYTES   value size (100)\n"
           "  -m N       send MGET of N keys instead of GET\n"
           "  -z SKEW    Zipf exponent (0.99); 0 is uniform\n"
+          "  -D SHARE   this share of the requests are DEL (0)\n"
+          "  -a         SET each key that was nil, as cache-aside does\n"
+          "  -n         the keys do not exist: expect nil\n"
           "  -i PID     count this process's CPU time; may be repeated\n"
           "  -l         first store every key with SET\n"
           "  -r         first read every key once\n"
-          "  -e SECONDS with -l, the keys' time to live (none)\n"
+          "  -e SECONDS with -l or -a, the keys' time to live (none)\n"
           "  -b         sleep in epoll_wait instead of busy-polling\n",
           stderr);
     exit(2);
@@ -412,7 +483,7 @@ static double number(int flag, double low, double high)
 
 int main(int argc, char **argv)
 {
-    for (int f; (f = getopt(argc, argv, "p:c:P:t:w:k:x:d:m:z:i:lre:b")) != -1;) {
+    for (int f; (f = getopt(argc, argv, "p:c:P:t:w:k:x:d:m:z:i:lre:bD:an")) != -1;) {
         switch (f) {
         case 'p':
             opt.port = (int)number(f, 1, 65535);
@@ -444,6 +515,15 @@ int main(int argc, char **argv)
         case 'z':
             opt.skew = number(f, 0, 10);
             break;
+        case 'D':
+            opt.deletes = number(f, 0, 1);
+            break;
+        case 'a':
+            opt.aside = true;
+            break;
+        case 'n':
+            opt.absent = true;
+            break;
         case 'l':
             opt.store = true;
             break;
@@ -467,6 +547,8 @@ int main(int argc, char **argv)
     }
     if (!opt.port || optind != argc)
         usage();
+    if (opt.mget && (opt.deletes > 0 || opt.aside || opt.absent))
+        errx(1, "-m does not go with -D, -a or -n");
     plan.width = opt.mget ? opt.mget : 1;
     plan.digits = snprintf(NULL, 0, "%06d", opt.keys - 1);
     if (opt.value_size < plan.digits)

@@ -18,7 +18,7 @@ static int first_reaching(const double *sums, int count, double target)
     return low;
 }
 
-int *zipf_draw(int keys, double skew, size_t count)
+int *zipf_draw(int keys, double skew, size_t count, uint64_t seed)
 {
     struct random random = {1};
     double *sums = calloc((size_t)keys, sizeof *sums);
@@ -30,6 +30,7 @@ int *zipf_draw(int keys, double skew, size_t count)
         key_of_rank[rank] = key_of_rank[other];
         key_of_rank[other] = rank;
     }
+    random = (struct random){seed};
     for (size_t i = 0; draws && i < count; i++) {
         double uniform = (double)(random_next(&random) >> 11) * 0x1p-53;
         draws[i] = key_of_rank[first_reaching(sums, keys, uniform * sums[keys - 1])];
