@@ -4,13 +4,11 @@ import re
 from functools import partial
 from urllib.parse import urlsplit
 
-from .databases import DATABASES, start_database
+from .databases import DATABASES, FIRST_ID, INTEGER_PREFIX, start_database, write_products
 from .harness import BenchError, Goal, Options, Table, compare, find_program, output_of, pinned
 from .servers import Data, Server, Site
 
-# The prefix's 1 makes respload's padded numbers into integers from FIRST_ID.
-DATA = Data(keys=300_000, value_size=100, prefix="product:1")
-FIRST_ID = 1_000_000
+DATA = Data(keys=300_000, value_size=100, prefix=INTEGER_PREFIX)
 SCRIPT = f"""
 function thread_init()
     connection = sysbench.sql.driver():connect()
@@ -55,10 +53,7 @@ def run(options: Options) -> Table:
         with Site(options, DATA) as site:
             (site.folder / "each.lua").write_text(SCRIPT)
             database = start_database(site, name)
-            database.execute("CREATE TABLE product (id INTEGER PRIMARY KEY, value VARCHAR(100))")
-            database.insert("product", ((FIRST_ID + int(id), value) for id, value in DATA.rows()))
-            if name == "PostgreSQL":
-                database.execute("VACUUM ANALYZE product")
+            write_products(database, DATA)
             for connections, label in ((1, "1 connection"), (10, "10 connections")):
                 origin = {"url": database.url, "connections": connections}
                 node = site.start_node((0, 1), origin, memory="1MB")

@@ -83,7 +83,7 @@ def cold_p99_ms(client: Client, numbers: range) -> float:
 
 def flood_rows(fleet: Fleet) -> list[list[str]]:
     node = start_node(fleet, "1h")
-    client, pipe = Client(node, fleet), Pipe(node.port)
+    client, pipe = Client(node, fleet.stack), Pipe(node.port)
     quiet_ms = cold_p99_ms(client, range(3000))
     attacker = multiprocessing.Process(target=flood, args=(node.port,))
     attacker.start()

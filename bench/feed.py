@@ -22,7 +22,7 @@ class Followed:
         redis = site.start_redis(cores=(0, 1))
         origin = {"url": self.database.url, "feed": True}
         nodes = [site.start_node((0, 1), origin, PRODUCT, redis=redis.url()) for _ in range(NODES)]
-        self.clients = [Client(node, site) for node in nodes]
+        self.clients = [Client(node, site.stack) for node in nodes]
         self.groups = [[self.database.server.child.pid], [node.pid for node in nodes], [redis.pid]]
         self.version = 0
 

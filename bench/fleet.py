@@ -103,7 +103,7 @@ def run_hits(options: Options) -> Table:
 def run_delays(options: Options) -> Table:
     table = Table("Milliseconds in a fleet", ["Wait", "Median / p99 / longest"])
     with Fleet(options) as fleet:
-        writer, reader = (Client(fleet.join(), fleet) for _ in range(2))
+        writer, reader = (Client(fleet.join(), fleet.stack) for _ in range(2))
         delays = list(invalidation_delays(fleet, writer, reader))
         table.rows.append(["From a DEL to the new row on another node", spread(delays)])
         for name, fault in (("freezes", signal.SIGSTOP), ("is killed", signal.SIGKILL)):

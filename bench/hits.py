@@ -7,7 +7,7 @@ from .servers import Data, Site
 
 PEERS = "Redis and Valkey"
 # For each set of data, the name of each workload, its flags for respload and its goal.
-WORKLOADS = {
+WORKLOADS: dict[Data, list[tuple[str, str, float]]] = {
     Data(keys=100_000, value_size=100): [
         ("100 B, pipeline 32", "-P 32", 2.5),
         ("100 B, unpipelined", "-P 1", 1.15),

@@ -2,6 +2,7 @@
 
 import http.client
 import itertools
+import os
 import statistics
 import threading
 import time
@@ -10,6 +11,7 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Callable
 
+from .databases import INTEGER_PREFIX, start_database, write_products
 from .harness import BenchError, Comparison, Goal, Options, Table, compare
 from .hits import PEERS
 from .servers import PRODUCT, Data, Pipe, Server, Site
@@ -17,8 +19,8 @@ from .servers import PRODUCT, Data, Pipe, Server, Site
 DATA = Data(keys=100_000, value_size=100)
 # The name of each mix, its data, each server's memory and respload's flags.
 MIXES = [
-    ("5% invalidations", DATA, "256MB", "-D 0.05"),
-    ("Steady eviction", Data(keys=1_000_000, value_size=100), "96MB", ""),
+    ("5% invalidations", Data(100_000, 100, INTEGER_PREFIX), "256MB", "-D 0.05"),
+    ("Steady eviction", Data(500_000, 100, INTEGER_PREFIX), "48MB", ""),
 ]
 SLOW_S = 0.05
 
@@ -35,12 +37,16 @@ def run_mixes(options: Options) -> Table:
     table = Table("Millions of GETs and DELs a server CPU-second (and Seawall's lead)", [])
     for name, data, memory, flags in MIXES:
         with Site(options, data) as site:
-            site.write_origin()
+            database = start_database(site, "PostgreSQL")
+            write_products(database, data)
+            # The backends to come will share the generator's core, and count for neither side.
+            os.sched_setaffinity(database.server.child.pid, [max(os.sched_getaffinity(0))])
+            node = site.start_node(origin={"url": database.url}, memory=memory)
             limit = "--maxmemory", memory, "--maxmemory-policy", "allkeys-lfu"
-            servers = [site.start_node(memory=memory), *site.start_peers(*limit)]
+            servers = [node, *site.start_peers(*limit)]
             table.header = ["Pipeline 32", *(each.name for each in servers), "Loads a command"]
             shares: list[list[float]] = [[] for _ in servers]
-            rates = [partial(mix_rate, server, f"-P 32 {flags}", own)
+            rates = [partial(mix_rate, server, f"-b -P 32 {flags}", own)
                      for server, own in zip(servers, shares)]
             for server in servers:
                 server.fill()
@@ -73,7 +79,7 @@ def beside(node: Server, ask: Callable[[], object], seen: list[dict[str, float]]
 def run_slow(options: Options) -> Table:
     with Site(options, DATA) as site, ThreadingHTTPServer(("127.0.0.1", 0), SlowOrigin) as origin:
         threading.Thread(target=origin.serve_forever, daemon=True).start()
-        site.callback(origin.shutdown)
+        site.stack.callback(origin.shutdown)
         site.write_origin()
         address = f"127.0.0.1:{origin.server_port}"
         node = site.start_node(

@@ -6,7 +6,7 @@ from .harness import Options, Table, compare
 from .servers import Data, Site
 
 # One cache makes Seawall look for each key in memory and among the patterns first.
-OTHER: dict[str, object] = {"key": "other:{id}", "origin": "bench", "query": "SELECT {id}"}
+OTHER = {"key": "other:{id}", "origin": "bench", "query": "SELECT {id}"}
 WORKLOADS = {"100 B, pipeline 32": "-b -P 32", "100 B, unpipelined": "-b -P 1"}
 
 

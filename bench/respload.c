@@ -42,7 +42,7 @@
 
 #define GET_HEAD "*2\r\n$3\r\nGET\r\n"
 #define DEL_HEAD "*2\r\n$3\r\nDEL\r\n"
-#define NIL      "$-1\r\n"
+#define NIL "$-1\r\n"
 
 enum {
     MAX_PIDS = 8,
@@ -252,7 +252,8 @@ static void watch(struct conn *c, int operation)
 static void write_batch(struct conn *c)
 {
     size_t total = c->out_len;
-    ssize_t n = send(c->fd, (opt.aside ? c->out : c->batch) + c->sent, total - c->sent, MSG_NOSIGNAL);
+    ssize_t n =
+        send(c->fd, (opt.aside ? c->out : c->batch) + c->sent, total - c->sent, MSG_NOSIGNAL);
     if (n < 0 && errno != EAGAIN && errno != EINTR)
         errx(1, "send: %s", strerror(errno));
     if (n > 0)

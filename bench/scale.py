@@ -36,7 +36,7 @@ def run_command(site: Site, node: Server, *words: str) -> tuple[float, int]:
     log, peaks = site.folder / "command.log", []
     with open(log, "w") as out:
         child = subprocess.Popen(command, cwd=site.folder, stdout=out, stderr=out)
-    site.callback(child.kill)
+    site.stack.callback(child.kill)
 
     def has_ended() -> bool:
         peaks.append(peak_bytes(child.pid))

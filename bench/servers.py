@@ -13,14 +13,15 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Mapping, TypeVar
 
 from .harness import BenchError, Options, figures, find_program, output_of, pinned
 
-Settings = dict[str, object]
+Settings = Mapping[str, object]
+AnySite = TypeVar("AnySite", bound="Site")
 
-SQLITE: Settings = {"url": "sqlite:bench.db"}
-PRODUCT: Settings = {
+SQLITE = {"url": "sqlite:bench.db"}
+PRODUCT = {
     "key": "product:{id}", "origin": "bench", "table": "product", "value": "value", "ttl": "1h"
 }
 TWEMPROXY = """
@@ -156,15 +157,21 @@ def accepts(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-class Site(contextlib.ExitStack):
+class Site:
     """A folder and the servers that run in it, which last as long as the `with` block."""
 
     def __init__(self, options: Options, data: Data) -> None:
-        super().__init__()
+        self.stack = contextlib.ExitStack()
         self.options = options
         self.data = data
         self.respload = options.tool("respload")
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.folder = Path(self.stack.enter_context(tempfile.TemporaryDirectory()))
+
+    def __enter__(self: AnySite) -> AnySite:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stack.close()
 
     def write_origin(self) -> None:
         with contextlib.closing(sqlite3.connect(self.folder / "bench.db")) as database, database:
@@ -177,8 +184,8 @@ class Site(contextlib.ExitStack):
         with open(log, "w") as out:
             words = [*pinned(*cores), *map(str, command)]
             child = subprocess.Popen(words, cwd=self.folder, stdout=out, stderr=out)
-        self.callback(child.wait)
-        self.callback(child.kill)
+        self.stack.callback(child.wait)
+        self.stack.callback(child.kill)
         deadline = time.monotonic() + 30
         while not accepts(port):
             if child.poll() is not None or time.monotonic() > deadline:
