@@ -11,6 +11,7 @@
 enum {
     LINE_WORDS = BLOOM_LINE_BYTES / sizeof(uint64_t),
     PREFETCH_AHEAD = 8,
+    BITS_A_TEST = 4,
 };
 
 struct bloom_shape bloom_shape(uint64_t capacity, double error_rate)
@@ -92,12 +93,15 @@ void bloom_add_all(struct bloom *bloom, const uint64_t *hashes, size_t count)
 bool bloom_may_have(const struct bloom *bloom, uint64_t hash)
 {
     struct probe probe = probe_begin(bloom, hash);
-    for (unsigned step = 0; step < bloom->shape.bits_per_key; step++) {
-        probe_step(&probe, step);
-        if (!(read_word(bloom, probe.word) & probe.bit))
-            return false;
+    uint64_t missing = 0;
+    /* Several bits at a time: a branch on each would be mispredicted for most absent keys. */
+    for (unsigned step = 0; step < bloom->shape.bits_per_key && !missing;) {
+        for (unsigned end = MIN(step + BITS_A_TEST, bloom->shape.bits_per_key); step < end;) {
+            probe_step(&probe, step++);
+            missing |= ~read_word(bloom, probe.word) & probe.bit;
+        }
     }
-    return true;
+    return !missing;
 }
 
 void bloom_export(const struct bloom *bloom, size_t offset, char *bytes, size_t size)
