@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/macro.h"
 #include "base/random.h"
 #include "core/request.h"
 
@@ -100,8 +101,8 @@ static inline bool sampler_traces(const struct sampler *sampler, uint64_t hash)
 }
 
 /* A read missed if neither tier had a value for it. `hash` is hit_hash of the key. */
-static inline void sampler_note_read(struct sampler *sampler, struct text key, uint64_t hash,
-                                     const struct answer *answer)
+static ALWAYS_INLINE void sampler_note_read(struct sampler *sampler, struct text key, uint64_t hash,
+                                            const struct answer *answer)
 {
     bool has_value = answer->status == ANSWER_OK, is_absent = answer->status == ANSWER_ABSENT;
     size_t size = has_value ? answer->value.size : 0;

@@ -131,7 +131,7 @@ static inline bool is_proxied(const struct call *call)
     return proxy_take(call);
 }
 
-static inline void serve(const struct call *call)
+static ALWAYS_INLINE void serve(const struct call *call)
 {
     struct transaction *transaction = &call->client->session.transaction;
     if (is_proxied(call)) {
@@ -146,7 +146,7 @@ static inline void serve(const struct call *call)
     }
 }
 
-static inline void dispatch(const struct call *call)
+static ALWAYS_INLINE void dispatch(const struct call *call)
 {
     struct transaction *transaction = &call->client->session.transaction;
     bool reads = call->command && call->command->flags & COMMAND_READS;
