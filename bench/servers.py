@@ -28,7 +28,8 @@ TWEMPROXY = """
 bench:
   listen: 127.0.0.1:{port}
   redis: true
-  servers: ["127.0.0.1:{redis_port}:1"]
+  servers:
+   - 127.0.0.1:{redis_port}:1
 """
 
 
