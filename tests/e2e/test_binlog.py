@@ -24,6 +24,8 @@ class Watched:
 
     def change(self, *statements):
         """Gives product 1 afterwards, and whether product 2 was spared."""
+        # The reader confirms DDL first and reads the schema next. Rows in between are a clear.
+        self.fleet.settle()
         self.fleet.heard("product:1", "product:2")
         self.db.execute(*statements)
         return self.outcome()
