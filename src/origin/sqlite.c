@@ -71,6 +71,8 @@ static bool connect(struct sql_session *session)
         return fail(session);
     sqlite3_progress_handler(link->database, STEPS_BETWEEN_CHECKS, should_stop, &session->watch);
     sqlite3_busy_handler(link->database, wait_for_lock, &session->watch);
+    /* The kernel has the pages too. By default each connection keeps 2 MB, outside the budget. */
+    sqlite3_exec(link->database, "PRAGMA cache_size = -256", NULL, NULL, NULL);
     return true;
 }
 
