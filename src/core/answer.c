@@ -1,5 +1,6 @@
 #include "core/answer.h"
 
+#include "core/join.h"
 #include "core/node.h"
 
 #include <stdarg.h>
@@ -31,7 +32,7 @@ static void expire(struct timer *timer)
             return;
         }
         if (request->flight)
-            flight_expire_reader(request->flight, request);
+            join_expire(request->flight, request);
         else
             answer_errorf(cache, request, ANSWER_UNAVAILABLE,
                           "Redis did not take the invalidation in time; send it again");

@@ -1,89 +1,19 @@
 #include "core/flight.h"
 
 #include "core/answer.h"
+#include "core/join.h"
 #include "core/lease.h"
 #include "core/node.h"
 
 #include <stdlib.h>
 
 enum {
-    MAX_FLIGHTS = 131072, /* of one cache */
-    OVERDUE_MS = 250,     /* how long past its limits a load may still come back and be kept */
+    OVERDUE_MS = 250, /* how long past its limits a load may still come back and be kept */
 };
-
-bool flights_init(struct flights *flights)
-{
-    list_init(&flights->starting);
-    list_init(&flights->parked);
-    list_init(&flights->confirming);
-    return map_init(&flights->by_key) && map_init(&flights->by_folded);
-}
-
-void flights_free(struct core *core)
-{
-    CORE_EACH_CACHE(cache, core) {
-        LIST_EACH(flight, &cache->flights, struct flight, cache_link) {
-            flight->leased = false;
-            flight_end(flight);
-        }
-    }
-    map_free(&core->flights.by_key);
-    map_free(&core->flights.by_folded);
-}
-
-/* ---- The table ---- */
-
-struct flight *flight_find(const struct core *core, struct text key, uint64_t hash)
-{
-    for (struct map_link *at = map_find(&core->flights.by_key, hash); at; at = map_next(at)) {
-        struct flight *flight = CONTAINER_OF(at, struct flight, by_key);
-        if (text_equal(flight->name.key, key))
-            return flight;
-    }
-    return NULL;
-}
-
-void flight_leave_table(struct flight *flight)
-{
-    struct flights *flights = &flight->cache->core->flights;
-    if (flight->overtaken)
-        return;
-    flight->overtaken = true;
-    map_remove(&flights->by_key, &flight->by_key);
-    if (name_has_two_forms(&flight->name))
-        map_remove(&flights->by_folded, &flight->by_folded);
-}
-
-void flight_overtake(struct flight *flight)
-{
-    /* One that has only its load ahead of it has seen nothing that could be out of date. */
-    if (flight->overtaken || (flight->state == FLIGHT_QUEUED && !flight->leased))
-        return;
-    flight->cache->metrics.overtaken_flights++;
-    flight_leave_table(flight);
-}
-
-void flights_overtake_key(struct core *core, struct text folded, uint64_t hash)
-{
-    struct flight *flight = flight_find(core, folded, hash);
-    if (flight)
-        flight_overtake(flight);
-    for (struct map_link *at = map_find(&core->flights.by_folded, hash), *next; at; at = next) {
-        next = map_next(at);
-        flight_overtake(CONTAINER_OF(at, struct flight, by_folded));
-    }
-}
-
-void flights_overtake_cache(struct cache *cache)
-{
-    LIST_EACH(flight, &cache->flights, struct flight, cache_link)
-        flight_overtake(flight);
-}
 
 /* ---- Waiting for the origin ---- */
 
-/* The moment from which the load in progress is too old for a new reader, or to be kept. */
-static int64_t void_ms(const struct flight *flight)
+int64_t flight_void_ms(const struct flight *flight)
 {
     if (flight->state != FLIGHT_LOADING && flight->state != FLIGHT_FILLING)
         return TIME_NEVER;
@@ -96,7 +26,7 @@ static void watch(struct flight *flight)
     struct core *core = flight->cache->core;
     int64_t due_ms = flight->give_up_ms;
     if (flight->leased)
-        due_ms = MIN(MIN(due_ms, void_ms(flight)), lease_renewal_ms(flight));
+        due_ms = MIN(MIN(due_ms, flight_void_ms(flight)), lease_renewal_ms(flight));
     timer_advance(&core->timers, &flight->timer, due_ms);
 }
 
@@ -106,7 +36,7 @@ static void tick(struct timer *timer)
     int64_t now_ms = flight->cache->core->now_ms;
     if (flight->state == FLIGHT_POLLING) {
         lease_begin(flight);
-    } else if (now_ms < flight->give_up_ms && now_ms < void_ms(flight)) {
+    } else if (now_ms < flight->give_up_ms && now_ms < flight_void_ms(flight)) {
         lease_renew(flight);
         watch(flight);
     } else if (flight->state == FLIGHT_QUEUED && flight->background) {
@@ -194,7 +124,7 @@ void flight_loaded(struct flight *flight, struct load *load)
 
 /* ---- Beginning ---- */
 
-static struct flight *create(struct cache *cache, const struct name *name)
+struct flight *flight_create(struct cache *cache, const struct name *name)
 {
     struct core *core = cache->core;
     struct flight *flight = malloc(sizeof *flight + name_size(name));
@@ -208,122 +138,13 @@ static struct flight *create(struct cache *cache, const struct name *name)
         .pile.began_ms = core->now_ms,
     };
     flight->name = name_copy(name, flight->bytes);
-    map_add(&core->flights.by_key, &flight->by_key, name->hash);
-    if (name_has_two_forms(name))
-        map_add(&core->flights.by_folded, &flight->by_folded, name->folded_hash);
+    flight_enter_table(flight);
     list_init(&flight->readers);
     list_init(&flight->late_readers);
     list_append(&cache->flights, &flight->cache_link);
     list_append(&core->flights.starting, &flight->link);
     cache->flight_count++;
     return flight;
-}
-
-/* A node that may have missed an invalidation trusts a load in progress no longer than a value. */
-static bool is_too_old_to_join(const struct flight *flight)
-{
-    const struct cache *cache = flight->cache;
-    int64_t now_ms = cache->core->now_ms;
-    return now_ms >= void_ms(flight) ||
-           (flight->state >= FLIGHT_LOADING && !memory_is_confirmed(cache) &&
-            !gate_trusts(memory_gate(cache), flight->sent_ms, now_ms));
-}
-
-static void join(struct cache *cache, const struct name *name, struct request *request)
-{
-    struct flight *flight = flight_find(cache->core, name->key, name->hash);
-    if (flight && is_too_old_to_join(flight)) {
-        flight_overtake(flight);
-        flight = NULL;
-    }
-    bool warms = request->kind == REQUEST_WARM, is_new = !flight;
-    enum verdict verdict = flight  ? flight->verdict
-                           : warms ? VERDICT_MAY_EXIST
-                                   : filter_judge(cache, name);
-    if (verdict != VERDICT_MAY_EXIST)
-        symptom_note_absence(cache, name->key, name->hash);
-    if (verdict == VERDICT_ABSENT) {
-        answer_give(request, gate_denial(memory_gate(cache)), NULL);
-        return;
-    }
-    if (!flight && (cache->flight_count >= MAX_FLIGHTS || !(flight = create(cache, name)))) {
-        struct blob *cause = blob_printf("cache %s has no room for another fetch beside its %zu",
-                                         cache->config->name, cache->flight_count);
-        answer_degraded(cache, name, request, ANSWER_OVERLOADED, cause);
-        blob_release(cause);
-        return;
-    }
-    flight->verdict = verdict;
-    if (!is_new && !warms)
-        symptom_note_join(flight);
-    if (flight->background || (flight->is_warming && !warms))
-        dispatch_promote(flight, warms);
-    flight->is_warming |= warms && is_new;
-
-    enum flight_state state = flight->state;
-    bool is_sent = state == FLIGHT_READING || state == FLIGHT_CONFIRMING || state >= FLIGHT_LOADING;
-    struct list *list =
-        is_sent && cache_is_strict(cache) ? &flight->late_readers : &flight->readers;
-    request->flight = flight;
-    if (list_is_empty(&request->deadline_link))
-        answer_later(cache, request, list);
-    else
-        list_append(list, &request->link);
-}
-
-static void start_refresh(struct cache *cache, const struct name *name)
-{
-    if (flight_find(cache->core, name->key, name->hash))
-        return;
-    struct flight *flight = create(cache, name);
-    if (flight && !flight_become_refresh(flight))
-        flight_end(flight);
-}
-
-/* A copy of the key's value, if memory has one that may be served. It is refreshed if that is due.
- */
-static struct blob *recall(struct cache *cache, const struct name *name, struct stamp *stamp)
-{
-    const struct store_entry *entry = memory_find(cache, name);
-    struct blob *value = NULL;
-    if (!entry || !memory_may_serve(cache, store_stamp(entry)) ||
-        !(value = blob_copy(store_value(entry))))
-        return NULL;
-    *stamp = *(const struct stamp *)store_stamp(entry);
-    store_touch(entry);
-    if (cache->core->now_ms >= (int64_t)stamp->refresh_ms) {
-        memory_postpone_refresh(cache, stamp);
-        memory_put(cache, name, *stamp, blob_text(value));
-        start_refresh(cache, name);
-    }
-    return value;
-}
-
-void flight_refresh(struct cache *cache, const struct name *name)
-{
-    struct stamp stamp;
-    struct blob *value = recall(cache, name, &stamp);
-    if (!value)
-        start_refresh(cache, name);
-    blob_release(value);
-}
-
-void flight_read(struct cache *cache, const struct name *name, struct request *request)
-{
-    bool is_read = request->kind == REQUEST_READ;
-    struct stamp stamp;
-    struct blob *value = recall(cache, name, &stamp);
-    if (!value) {
-        ++*(is_read ? &cache->metrics.misses : &cache->metrics.warmed_keys);
-        join(cache, name, request);
-        return;
-    }
-    cache->metrics.memory_hits += is_read;
-    pin_consider(cache, name);
-    audit_offer(cache, name, &stamp, blob_text(value));
-    answer_give(request, stamp_answer(&stamp, blob_text(value), SOURCE_MEMORY, cache->core->now_ms),
-                value);
-    blob_release(value);
 }
 
 void flights_start(struct core *core)
@@ -372,15 +193,6 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
     }
 }
 
-static void pass_on_late_readers(struct flight *flight)
-{
-    flight_leave_table(flight);
-    LIST_EACH(request, &flight->late_readers, struct request, link) {
-        list_remove(&request->link);
-        join(flight->cache, &flight->name, request);
-    }
-}
-
 bool flight_become_refresh(struct flight *flight)
 {
     if (flight->background)
@@ -389,29 +201,8 @@ bool flight_become_refresh(struct flight *flight)
         return false;
     /* Strict readers have no memory copy to take meanwhile, so they must not wait behind it. */
     if (cache_is_strict(flight->cache))
-        pass_on_late_readers(flight);
+        join_pass_on_late_readers(flight);
     return true;
-}
-
-void flight_expire_reader(struct flight *flight, struct request *request)
-{
-    struct cache *cache = flight->cache;
-    enum flight_state state = flight->state;
-    bool is_limited =
-        state == FLIGHT_QUEUED && (flight->verdict == VERDICT_FLOOD || guard_is_rated(cache));
-    const char *what = is_limited                ? "its turn under the limits on"
-                       : state == FLIGHT_QUEUED  ? "a connection to"
-                       : state == FLIGHT_LOADING ? "an answer from"
-                       : state == FLIGHT_POLLING ? "another node's load from"
-                                                 : "Redis, in front of";
-    struct blob *cause =
-        blob_printf("the deadline of %lld ms passed while waiting for %s origin %s",
-                    (long long)cache->config->deadline_ms, what, cache->config->origin->name);
-    answer_degraded(cache, &flight->name, request,
-                    is_limited ? ANSWER_OVERLOADED : ANSWER_UNAVAILABLE, cause);
-    blob_release(cause);
-    if (state == FLIGHT_QUEUED && !flight_is_wanted(flight))
-        flight_end(flight);
 }
 
 void flight_abandon(struct flight *flight)
@@ -439,7 +230,7 @@ void flight_end(struct flight *flight)
 {
     struct cache *cache = flight->cache;
     symptom_check_pile(flight);
-    pass_on_late_readers(flight);
+    join_pass_on_late_readers(flight);
     lease_release(flight);
     dispatch_forget(flight);
     timer_stop(&cache->core->timers, &flight->timer);

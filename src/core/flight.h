@@ -5,10 +5,8 @@
  *                            ^-------- POLLING <------'
  *
  * A node that works alone, or cannot use Redis, goes from STARTING to QUEUED. The steps at Redis
- * are in lease.c and those at the origin in dispatch.c.
- *
- * An invalidation *overtakes* a flight: it leaves the table, so later readers start another, and it
- * stores nothing in memory. It goes on for the readers that it has, and Redis judges its fill.
+ * are in lease.c and those at the origin in dispatch.c. Readers come to it by join.h, and
+ * invalidations by flights.h.
  */
 #pragma once
 
@@ -68,46 +66,27 @@ struct flight {
     char bytes[];          /* of its name */
 };
 
-struct flights {
-    struct map by_key, by_folded; /* the second has only those whose two names differ */
-    struct list starting, parked, confirming;
-};
-
-bool flights_init(struct flights *flights);
-void flights_free(struct core *core);
-
-struct flight *flight_find(const struct core *core, struct text key, uint64_t hash);
-
-/* Answers a valid read from memory, or joins it to a flight. */
-void flight_read(struct cache *cache, const struct name *name, struct request *request);
-
-/* Loads a key in the background, unless its value is in memory and not yet due. */
-void flight_refresh(struct cache *cache, const struct name *name);
+/* A new flight waits for flights_start. NULL without memory. */
+struct flight *flight_create(struct cache *cache, const struct name *name);
 
 void flights_start(struct core *core);
 
 /* What parked flights wait for may have happened. */
 void flights_wake(struct core *core);
 
-void flights_overtake_key(struct core *core, struct text folded, uint64_t hash);
-void flights_overtake_cache(struct cache *cache);
-void flight_overtake(struct flight *flight);
-
-/* The same, even for one that has fetched nothing yet. */
-void flight_leave_table(struct flight *flight);
-
 /* Its readers have gone elsewhere: it ends now, or when what it has sent comes back. */
 void flight_abandon(struct flight *flight);
 
-/* ---- Steps, for lease.c, dispatch.c and answer.c ---- */
-
-void flight_expire_reader(struct flight *flight, struct request *request);
+/* ---- Steps, for join.c, lease.c and dispatch.c ---- */
 
 static inline bool flight_is_wanted(const struct flight *flight)
 {
     return flight->background || !list_is_empty(&flight->readers) ||
            !list_is_empty(&flight->late_readers);
 }
+
+/* The moment from which the load in progress is too old for a new reader, or to be kept. */
+int64_t flight_void_ms(const struct flight *flight);
 
 /* Sends it on to the origin. */
 void flight_queue(struct flight *flight);

@@ -9,7 +9,7 @@
 #include "core/explain.h"
 #include "core/filter.h"
 #include "core/flag.h"
-#include "core/flight.h"
+#include "core/flights.h"
 #include "core/key.h"
 #include "core/memory.h"
 #include "core/outbox.h"

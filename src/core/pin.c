@@ -1,5 +1,6 @@
 #include "core/pin.h"
 
+#include "core/join.h"
 #include "core/node.h"
 
 #include <stdlib.h>
@@ -56,7 +57,7 @@ static void reload(struct timer *timer)
     pin->tried_ms = core->now_ms;
     timer_set(&core->timers, timer, core->now_ms + pin->retry_ms);
     pin->retry_ms = MIN(pin->retry_ms * 2, RETRY_MAX_MS);
-    flight_refresh(pin->cache, &pin->name);
+    join_refresh(pin->cache, &pin->name);
 }
 
 static void reload_soon(struct pin *pin)

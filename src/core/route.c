@@ -1,6 +1,7 @@
 /* Takes each request to its cache. */
 #include "core/answer.h"
 #include "core/invalidate.h"
+#include "core/join.h"
 #include "core/node.h"
 
 struct cache *core_cache_named(const struct core *core, struct text name)
@@ -74,7 +75,7 @@ static void submit_key(struct core *core, struct request *request)
     } else if (request->kind == REQUEST_EXPLAIN) {
         explain_key(cache, &name, request);
     } else if (request->kind != REQUEST_INVALIDATE) {
-        flight_read(cache, &name, request);
+        join_read(cache, &name, request);
     } else {
         cache->metrics.invalidations++;
         explain_note_key(core, name.folded_hash, CAUSE_DELETE);
