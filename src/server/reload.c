@@ -43,8 +43,19 @@ static bool apply_file(struct server *server, struct error *error)
     return true;
 }
 
+static void tell(struct list *askers, const struct error *failure)
+{
+    LIST_EACH(asker, askers, struct reload, task.errand.request.link) {
+        asker->ok = !failure;
+        if (failure)
+            asker->error = *failure;
+        task_finish(&asker->task);
+    }
+    list_init(askers);
+}
+
 /* Whoever has asked is told before the old configuration's queries have come back. */
-static void reload_for(struct server *server, struct reload *asker)
+static void reload_for(struct server *server, struct list *askers)
 {
     struct error error;
     pthread_mutex_lock(&server->reloader.lock);
@@ -53,11 +64,7 @@ static void reload_for(struct server *server, struct reload *asker)
         log_write(&server->log, LOG_LEVEL_INFO, "reloaded %s", server->reloader.file);
     else
         log_write(&server->log, LOG_LEVEL_ERROR, "nothing was reloaded: %s", error.message);
-    if (asker) {
-        if (!(asker->ok = ok))
-            asker->error = error;
-        task_finish(&asker->task);
-    }
+    tell(askers, ok ? NULL : &error);
     if (ok)
         engine_retire(server->engine);
     pthread_mutex_unlock(&server->reloader.lock);
@@ -65,22 +72,52 @@ static void reload_for(struct server *server, struct reload *asker)
 
 void server_reload(struct server *server)
 {
-    reload_for(server, NULL);
+    struct list nobody;
+    list_init(&nobody);
+    reload_for(server, &nobody);
+}
+
+/* ---- The thread. Those who ask during one reload share the next. ---- */
+
+/* Under the queue's lock. */
+static void start_job(struct reloader *reloader)
+{
+    reloader->is_busy =
+        !list_is_empty(&reloader->askers) && crew_post(reloader->crew, &reloader->job);
+    if (!reloader->is_busy)
+        tell(&reloader->askers, &(struct error){"cannot start a thread"});
 }
 
 static void run_job(void *context, void **own, struct list *job)
 {
     (void)own;
-    reload_for(context, CONTAINER_OF(job, struct reload, task.errand.request.link));
+    struct reloader *reloader = CONTAINER_OF(job, struct reloader, job);
+    struct list askers;
+    list_init(&askers);
+    pthread_mutex_lock(&reloader->queue_lock);
+    list_splice(&askers, &reloader->askers);
+    pthread_mutex_unlock(&reloader->queue_lock);
+    reload_for(context, &askers);
+}
+
+static void end_job(void *context, struct list *job)
+{
+    (void)context;
+    struct reloader *reloader = CONTAINER_OF(job, struct reloader, job);
+    pthread_mutex_lock(&reloader->queue_lock);
+    start_job(reloader);
+    pthread_mutex_unlock(&reloader->queue_lock);
 }
 
 bool reloader_init(struct server *server, const char *file)
 {
     server->reloader = (struct reloader){
         .file = file,
-        .crew = crew_create(&(struct crew_work){"reload", run_job, NULL, NULL, server}),
+        .crew = crew_create(&(struct crew_work){"reload", run_job, end_job, NULL, server}),
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .queue_lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    list_init(&server->reloader.askers);
     return server->reloader.crew != NULL;
 }
 
@@ -118,8 +155,10 @@ void command_reload(const struct call *call)
     reload->task = (struct task){.write = write_reply, .destroy = destroy};
     task_begin(&reload->task, call->client, call->replies);
     worker_expect(call->worker, &reload->task.errand);
-    if (!crew_post(call->worker->server->reloader.crew, &reload->task.errand.request.link)) {
-        error_set(&reload->error, "cannot start a thread: %m");
-        task_finish(&reload->task);
-    }
+    struct reloader *reloader = (struct reloader *)&call->worker->server->reloader;
+    pthread_mutex_lock(&reloader->queue_lock);
+    list_append(&reloader->askers, &reload->task.errand.request.link);
+    if (!reloader->is_busy)
+        start_job(reloader);
+    pthread_mutex_unlock(&reloader->queue_lock);
 }

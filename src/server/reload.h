@@ -1,6 +1,7 @@
 /* Applies the configuration file again, all or nothing, one reload at a time. */
 #pragma once
 
+#include "base/list.h"
 #include "server/command.h"
 
 #include <pthread.h>
@@ -12,6 +13,10 @@ struct reloader {
     struct crew *crew;
     pthread_mutex_t lock; /* held throughout a reload */
     bool is_closed;
+
+    pthread_mutex_t queue_lock; /* guards the rest, which the workers use too */
+    struct list askers, job;
+    bool is_busy;
 };
 
 bool reloader_init(struct server *server, const char *file);

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 import redis
@@ -30,6 +31,20 @@ def test_a_reload_adds_a_cache_and_keeps_connections_and_entries(node, sqlite):
     assert node.metric("loads", cache="product") == 1
     assert node.client.get("name:1") == b"product 1"
     assert node.client.client_id() == client_id
+
+
+def test_many_reloads_at_once_share_one_thread(node, dial):
+    def reloaders():
+        names = Path(f"/proc/{node.child.pid}/task").glob("*/comm")
+        return [name.read_text() for name in names].count("reload\n")
+
+    wires = [dial(node) for _ in range(100)]
+    node.freeze()
+    for wire in wires:
+        wire.send(b"SW.RELOAD\n")
+    node.thaw()
+    assert [wire.reply() for wire in wires] == ["OK"] * 100
+    assert reloaders() == 1
 
 
 def test_sighup_reshapes_a_cache(node, sqlite):
