@@ -106,6 +106,7 @@ static enum cli_status run(char **arguments)
 int main(int count, char **arguments)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     enum cli_status status = run(arguments + (count > 0));
     if (fflush(stdout) != 0 || ferror(stdout))
         status = errno == EPIPE ? CLI_FAILED : cli_fail("cannot write the output: %m");

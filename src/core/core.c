@@ -140,6 +140,11 @@ void core_flag_done(struct core *core, const struct error *failure, int64_t now_
     flag_written(core, failure);
 }
 
+void core_doubt(struct core *core)
+{
+    core->outbox.doubt = core->in_fleet;
+}
+
 void core_run(struct core *core, int64_t now_ms, struct core_actions *actions)
 {
     core->now_ms = now_ms;

@@ -52,6 +52,9 @@ void core_batch_done(struct core *core, struct batch *batch, int64_t now_ms);
 void core_shared_done(struct core *core, struct shared_op *op, int64_t now_ms);
 void core_flag_done(struct core *core, const struct error *failure, int64_t now_ms);
 
+/* An earlier run may have lost invalidations, and `flag_was_set` did not say so. */
+void core_doubt(struct core *core);
+
 void core_run(struct core *core, int64_t now_ms, struct core_actions *actions);
 
 /*

@@ -35,7 +35,7 @@ struct engine {
     struct crew *flag_crew;
     struct flag_file flag_file;
     struct list flag_job;
-    bool flag_value, flag_ok;
+    bool flag_value, flag_ok, flag_found;
     struct error flag_error;
 
     pthread_mutex_t lock;   /* guards what follows */
@@ -154,7 +154,8 @@ static void write_flag(void *context, void **own, struct list *job)
 {
     (void)own, (void)job;
     struct engine *engine = context;
-    engine->flag_ok = flag_file_write(&engine->flag_file, engine->flag_value, &engine->flag_error);
+    engine->flag_ok = flag_file_write(&engine->flag_file, engine->flag_value, &engine->flag_found,
+                                      &engine->flag_error);
 }
 
 static void flag_done(void *context, struct list *job)
@@ -162,6 +163,8 @@ static void flag_done(void *context, struct list *job)
     (void)job;
     struct engine *engine = context;
     pthread_mutex_lock(&engine->lock);
+    if (engine->flag_found)
+        core_doubt(engine->core);
     core_flag_done(engine->core, engine->flag_ok ? NULL : &engine->flag_error, clock_now_ms());
     run_and_unlock(engine);
 }
@@ -233,10 +236,16 @@ static bool open_core(struct engine *engine, struct error *error)
     struct core_options options = {.config = config, .log = engine->log};
     if (getrandom(&options.seed, sizeof options.seed, 0) < 0)
         return FAIL(error, "cannot get random numbers: %m");
+    bool doubts = false;
     if (config->redis.hosts.count > 0 &&
-        !flag_file_open(&engine->flag_file, config->state_dir, &options.flag_was_set, error))
+        !flag_file_open(&engine->flag_file, config->state_dir, config->has_own_state_dir,
+                        &options.flag_was_set, error)) {
+        doubts = options.flag_was_set;
+        options.flag_was_set = false; /* nothing may count on its staying set */
         log_write(&engine->log, LOG_LEVEL_WARNING,
-                  "%s; invalidations that Redis does not take will be errors", error->message);
+                  "%s; invalidations that Redis does not take will be errors%s", error->message,
+                  doubts ? ", and every cache is cleared in case the last run left any" : "");
+    }
 
     options.member = random_mix(options.seed);
     flag_file_read_roll(&engine->flag_file, &options.member, &options.nodes);
@@ -246,6 +255,8 @@ static bool open_core(struct engine *engine, struct error *error)
     engine->flag_crew =
         crew_create(&(struct crew_work){"sw-flag", write_flag, flag_done, NULL, engine});
     engine->core = core_create(&options, clock_now_ms());
+    if (engine->core && doubts)
+        core_doubt(engine->core);
     return (engine->flag_crew && engine->core) || FAIL(error, "out of memory");
 }
 

@@ -18,13 +18,18 @@ struct flag_file {
     _Atomic int fd; /* -1 while the folder cannot be written */
 };
 
-/* Sets `is_set` even if it fails. flag_file_write then tries to open it again. */
-bool flag_file_open(struct flag_file *file, const char *folder, bool *is_set, struct error *error);
+/*
+ * Sets `is_set` even if it fails. A folder that cannot be opened may hide a flag, and so counts as
+ * set, unless it neither exists nor `is_expected` to.
+ */
+bool flag_file_open(struct flag_file *file, const char *folder, bool is_expected, bool *is_set,
+                    struct error *error);
 
-bool flag_file_write(struct flag_file *file, bool is_set, struct error *error);
+/* If opening failed, tries that again first. `found_set` is an earlier run's flag, found so. */
+bool flag_file_write(struct flag_file *file, bool is_set, bool *found_set, struct error *error);
 void flag_file_close(struct flag_file *file);
 
-/* These two do what they can, and may run beside a write of the flag. Reading may change nothing.
- */
+/* These two do what they can, and may run beside a write of the flag. A roll that is missing or of
+ * another version leaves the arguments as they were. */
 void flag_file_read_roll(const struct flag_file *file, uint64_t *member, uint32_t *nodes);
 void flag_file_write_roll(const struct flag_file *file, uint64_t member, uint32_t nodes);

@@ -3,6 +3,7 @@
 #include "base/folder.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/uio.h>
@@ -65,6 +66,8 @@ bool hot_file_write(const char *folder, struct text records, struct error *error
     int fd = parent < 0
                  ? -1
                  : openat(parent, NAME ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        errno = ENOSPC; /* the cause of a short write */
     bool ok = fd >= 0 && writev(fd, parts, 2) == (ssize_t)(strlen(HEAD) + records.size) &&
               renameat(parent, NAME ".new", parent, NAME) == 0;
     if (!ok) {
