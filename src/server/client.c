@@ -2,6 +2,7 @@
  * Back-pressure: nothing is run while replies are unsent, and little is read while nothing is run.
  * But some clients write a whole pipeline before they read, and would then wait for us as we wait
  * for them. So from one that has stalled, requests are read on, up to MAX_BACKLOG_SIZE.
+ * Likewise behind a blocking command, or its client could leave unnoticed and still take a job.
  */
 #include "server/client.h"
 
@@ -121,6 +122,16 @@ static size_t backlog_limit(const struct client *client)
     return client->session.authenticated ? MAX_BACKLOG_SIZE : READ_SIZE;
 }
 
+static bool is_stuck(const struct client *client)
+{
+    return client->stalled || traffic_is_blocked(&client->session.traffic);
+}
+
+static bool is_hopeless(const struct client *client)
+{
+    return spool_size(&client->backlog) >= backlog_limit(client) && is_stuck(client);
+}
+
 static bool wants_input(const struct client *client)
 {
     /* What comes after the end is read and thrown away, lest the client block on writing it. */
@@ -128,7 +139,7 @@ static bool wants_input(const struct client *client)
         return !client->peer_ended;
     if (client->needs_input && spool_size(&client->unsent) == 0)
         return true;
-    return spool_size(&client->backlog) < (client->stalled ? backlog_limit(client) : READ_SIZE);
+    return spool_size(&client->backlog) < (is_stuck(client) ? backlog_limit(client) : READ_SIZE);
 }
 
 static bool watch(struct client *client, struct event *event, short kind, short wanted)
@@ -163,6 +174,8 @@ static void settle(struct client *client)
     bool writing = spool_size(&client->unsent) > 0;
     if (input_has_ended(client))
         traffic_end(&client->session.traffic);
+    if (is_hopeless(client) && !evtimer_pending(client->timer, NULL))
+        set_timer(client, GIVE_UP_MS);
     bool finished = client->needs_input && input_has_ended(client) && !writing &&
                     !replies_last(&client->session.replies);
     if ((finished && !linger(client)) || client->session.end == SESSION_DROPPED) {
@@ -236,9 +249,9 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
         client_close(client);
         return;
     }
-    if (!client->lingering && spool_size(&client->unsent) == 0)
-        return; /* it was the handshake's timer */
-    bool hopeless = client->stalled && spool_size(&client->backlog) >= backlog_limit(client);
+    bool hopeless = is_hopeless(client);
+    if (!hopeless && !client->lingering && spool_size(&client->unsent) == 0)
+        return; /* what it was set for is over */
     if (hopeless &&
         tally_add(&worker->tally, METRIC_client_query_buffer_limit_disconnections, 1) == 1)
         log_write(&worker->server->log, LOG_LEVEL_WARNING,

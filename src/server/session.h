@@ -19,6 +19,7 @@ struct block {
     size_t count;
     int slot;
     bool mixed, own, patient, selects;
+    bool has_asked, is_denied; /* whether Redis takes transactions at all */
 };
 
 struct transaction {

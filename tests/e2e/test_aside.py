@@ -250,6 +250,28 @@ def test_double_delete_removes_what_a_slow_reader_put_back(redis_server, start_a
     assert client.pipeline("GET user:1", "SELECT 2", "GET user:2") == [None, "OK", None]
 
 
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_only_a_delete_that_redis_ran_is_repeated(redis_server, start_aside, direct, dial,
+                                                  protocol):
+    node = start_aside(redis_server.url, double_delete="1h")
+    client = dial(node)
+    direct.hset("user:1", "name", "kept")
+    client.call("HELLO", protocol)
+    assert is_error(client.pipeline("GET a", "GETDEL user:1")[1], "WRONGTYPE")
+    assert client.pipeline("WATCH a", "SET a 1", "MULTI", "DEL user:1", "EXEC")[-1] is None
+    assert client.pipeline("GETDEL", "GETDEL user:2", "SET user:2 stale")[1:] == [None, "OK"]
+    assert node.stop() == 0
+    assert (direct.exists("user:1"), direct.exists("user:2")) == (1, 0)
+
+
+def test_a_second_delete_stays_out_of_other_databases(redis_server, start_aside, direct, dial):
+    node = start_aside(redis_server.url, double_delete="1h")
+    direct.set("user:1", "kept")
+    assert dial(node).pipeline("SELECT 2", "DEL user:1") == ["OK", 0]
+    direct.execute_command("ACL", "SETUSER", "default", "-select")
+    assert node.stop() == 0 and direct.get("user:1") == b"kept"
+
+
 def test_a_stopping_node_sends_its_second_deletes(redis_server, start_aside, direct):
     node = start_aside(redis_server.url, double_delete="1h")
     node.client.delete("user:1")

@@ -30,9 +30,11 @@ def test_a_blocked_client_delays_nobody_and_gives_its_connection_back(front, red
     wait_until(lambda: own_connections(front) == 0)
 
 
-def test_a_client_that_leaves_while_blocked_takes_no_job(front, redis_server, dial):
+@pytest.mark.parametrize("behind", [0, 10_000, 1_000_000])
+def test_a_client_that_leaves_while_blocked_takes_no_job(front, redis_server, dial, behind):
     wire = dial(front).send(encode("BLPOP", "jobs", 0))
     wait_until(lambda: redis_server.client.info()["blocked_clients"] == 1)
+    wire.send(encode("PING") * behind)
     wire.close()
     wait_until(lambda: redis_server.client.info()["blocked_clients"] == 0)
     assert dial(front).pipeline("RPUSH jobs x", "LLEN jobs") == [1, 1]
@@ -183,6 +185,33 @@ def test_it_works_for_a_user_who_may_not_run_command(redis_servers, start_node, 
     wire = dial(start_node(f"redis: redis://app:secret@{server.address}"))
     assert wire.pipeline("RPUSH l x", "BLPOP l 0", "WATCH a", "SET a 1", "MULTI", "INCR a",
                          "EXEC") == [1, ["l", "x"], "OK", "OK", "OK", "QUEUED", None]
+
+
+def test_a_user_who_may_not_discard_leaves_no_transaction_open(redis_servers, start_node, dial):
+    server = redis_servers.standalone(user="app on >secret ~* &* +@all -discard")
+    node = start_node(f"redis: redis://app:secret@{server.address}\nthreads: 1")
+    wire = dial(node)
+    assert is_error(wire.pipeline("MULTI", "INCR")[1], "ERR wrong number")
+    assert dial(node).pipeline("SET a 1", "GET a") == ["OK", "1"]
+    assert is_error(wire.call("EXEC"), "EXECABORT")
+
+
+@pytest.mark.parametrize("denied", ["-multi", "-@transaction -command"])
+def test_a_user_who_may_not_multi_runs_no_part_of_a_transaction(redis_servers, start_node, dial,
+                                                                denied):
+    server = redis_servers.standalone(user=f"app on >secret ~* &* +@all {denied}")
+    wire = dial(start_node(f"redis: redis://app:secret@{server.address}"))
+    _, first, second, result = wire.pipeline("MULTI", "INCR a", "INCR b", "EXEC")
+    assert server.client.dbsize() == 0
+    assert is_error(first, "NOPERM") and is_error(second, "NOPERM")
+    assert is_error(result, "EXECABORT")
+
+
+def test_a_user_who_may_not_unwatch_leaves_no_watch_to_another(redis_servers, start_node, dial):
+    server = redis_servers.standalone(user="app on >secret ~* &* +@all -unwatch")
+    node = start_node(f"redis: redis://app:secret@{server.address}\nthreads: 1")
+    assert dial(node).pipeline("WATCH a", "UNWATCH", "SET a 1") == ["OK"] * 3
+    assert dial(node).pipeline("WATCH b", "MULTI", "INCR b", "EXEC")[-1] == [1]
 
 
 def test_a_request_that_redis_hangs_up_on_hurts_only_its_sender(redis_servers, start_node, dial):

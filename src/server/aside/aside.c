@@ -35,6 +35,7 @@ struct aftermath {
     struct pending pending;
     struct client *client;
     struct aside_effects effects;
+    uint64_t earlier_trips; /* the write's own have higher numbers */
 };
 
 static key_mask bit_of(uint64_t hash)
@@ -150,7 +151,8 @@ static struct text next_key(struct text *rest, struct written *written)
     return key;
 }
 
-static void apply(struct worker *worker, const struct aside_effects *effects)
+/* To forget a copy is harmless, but a delete that Redis refused must not be repeated. */
+static void apply(struct worker *worker, const struct aside_effects *effects, bool was_refused)
 {
     const struct server *server = worker->server;
     struct copy_event events[EVENTS_AT_ONCE];
@@ -169,7 +171,8 @@ static void apply(struct worker *worker, const struct aside_effects *effects)
     for (struct text rest = buffer_text(&effects->keys); rest.size > 0;) {
         struct text key = next_key(&rest, &written);
         if (written.matters)
-            aside_service_note_write(server->aside, written.database, key, written.is_deleted);
+            aside_service_note_write(server->aside, written.database, key,
+                                     written.is_deleted && !was_refused);
     }
 }
 
@@ -177,7 +180,8 @@ static void release(struct pending *pending)
 {
     struct aftermath *aftermath = CONTAINER_OF(pending, struct aftermath, pending);
     struct aside_session *own = &aftermath->client->session.aside;
-    apply(aftermath->client->worker, &aftermath->effects);
+    apply(aftermath->client->worker, &aftermath->effects,
+          aftermath->client->session.traffic.last_heeded <= aftermath->earlier_trips);
     if (aftermath->effects.is_blind)
         own->doubt_ms = clock_now_ms();
     if (own->older.count == 0) {
@@ -191,7 +195,8 @@ static void release(struct pending *pending)
 }
 
 /* Takes the effects. */
-static void follow_up(const struct call *call, struct aside_effects *effects)
+static void follow_up(const struct call *call, struct aside_effects *effects,
+                      uint64_t earlier_trips)
 {
     struct client *client = call->client;
     static const struct pending_kind kind = {.release = release};
@@ -205,7 +210,8 @@ static void follow_up(const struct call *call, struct aside_effects *effects)
     *aftermath = (struct aftermath){
         {&kind, sizeof *aftermath + effects->keys.capacity, .exclusive = last && last->exclusive},
         client,
-        *effects};
+        *effects,
+        earlier_trips};
     session->aside.newer.mask |= effects->mask;
     session->aside.newer.count++;
     *effects = (struct aside_effects){0};
@@ -313,6 +319,7 @@ void aside_run(const struct call *call, void (*run)(const struct call *call))
     struct aside_effects fresh =
         effects_of(call, own->has_queued_select ? own->queued_database : session->database);
     struct aside_effects *effects = executes ? &own->queued : &fresh;
+    uint64_t earlier_trips = session->traffic.trip_count;
     if (session->read_bytes > 0 && effects->mask & own->reading && !effects->filled)
         session->postponed = true;
     else if (fresh.keys.size > 0)
@@ -325,6 +332,6 @@ void aside_run(const struct call *call, void (*run)(const struct call *call))
     if (!session->postponed && is_open && !executes)
         add_to_queued(call, effects);
     else if (!session->postponed && effects->mask)
-        follow_up(call, effects);
+        follow_up(call, effects, earlier_trips);
     buffer_free(&fresh.keys);
 }

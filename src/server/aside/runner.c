@@ -12,13 +12,6 @@ enum {
     DOWN_GRACE_MS = 500, /* enough to replace a connection that was cut */
 };
 
-static void write_select(struct buffer *out, int64_t database)
-{
-    resp_write_array(out, 2);
-    resp_write_string(out, "SELECT");
-    redis_write_number(out, database);
-}
-
 /* Begins a command on the task's key, and returns how many replies that makes. */
 static unsigned write_head(struct buffer *out, const struct task *task, const char *name,
                            size_t more_words)
@@ -31,10 +24,16 @@ static unsigned write_head(struct buffer *out, const struct task *task, const ch
     return task->visit ? 2 : 1;
 }
 
+/* Behind a SELECT that fails, a delete would run in another database. So the SELECTs go first. */
+static bool is_rehearsal(const struct task *task)
+{
+    return task->kind == TASK_DELETE && task->selects && !task->is_rehearsed;
+}
+
 static unsigned write_commands(struct buffer *out, const struct task *task)
 {
     if (task->kind == TASK_DELETE)
-        return write_head(out, task, "UNLINK", 0);
+        return is_rehearsal(task) ? 0 : write_head(out, task, "UNLINK", 0);
     if (task->kind == TASK_FETCH) {
         unsigned replies = write_head(out, task, "GET", 0);
         return replies + write_head(out, task, "PTTL", 0);
@@ -84,6 +83,16 @@ static struct reply next_reply(const struct task *task, struct text *replies)
     return reply_next(replies);
 }
 
+static bool ends_in_error(struct text replies)
+{
+    char type = 0;
+    for (struct reply reply; (reply = reply_next(&replies)).type;)
+        type = reply.type;
+    return type == '-';
+}
+
+static void transmit(struct task *task, struct peer *peer);
+
 static void on_answer(struct exchange *exchange, struct text replies)
 {
     struct task *task = CONTAINER_OF(exchange, struct task, exchange);
@@ -92,6 +101,16 @@ static void on_answer(struct exchange *exchange, struct text replies)
         return;
     }
     struct reply reply = task->selects ? reply_next(&replies) : (struct reply){0};
+    if (reply.type == '+' && ends_in_error(replies)) {
+        pipeline_abort(task->peer->pipeline, "it refused to go back to Seawall's database");
+        finish(task, &(struct task_result){.failure = "Redis refused a SELECT"});
+        return;
+    }
+    if (reply.type == '+' && is_rehearsal(task)) {
+        task->is_rehearsed = true;
+        transmit(task, task->peer);
+        return;
+    }
     if (reply.type != '-')
         reply = next_reply(task, &replies);
     if (reply.type == '-') {
@@ -124,10 +143,10 @@ static void transmit(struct task *task, struct peer *peer)
     task->peer = peer;
     task->selects = task->database != TASK_HOME_DATABASE && task->database != home;
     if (task->selects)
-        write_select(out, task->database);
+        redis_write_select(out, task->database);
     unsigned replies = write_commands(out, task) + (task->selects ? 2 : 0);
     if (task->selects)
-        write_select(out, home);
+        redis_write_select(out, home);
     task->exchange = (struct exchange){on_answer, .replies = replies};
     pipeline_send(peer->pipeline, &task->exchange);
 }
@@ -137,6 +156,7 @@ void runner_send(struct runner *runner, struct task *task)
     runner->open++;
     task->runner = runner;
     task->visit = NULL;
+    task->is_rehearsed = false;
     task->begun_ms = clock_now_ms();
     /* Tasks for one key keep their order, so none overtakes one that is parked. */
     struct route route = route_of(task, task->begun_ms);

@@ -36,6 +36,6 @@ struct task {
     struct list link;
     struct peer *peer;
     struct endpoint *visit; /* where an ASK has sent it */
-    bool selects;
+    bool selects, is_rehearsed;
     int64_t begun_ms;
 };

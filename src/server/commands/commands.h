@@ -14,6 +14,7 @@ void command_info(const struct call *call);
 void command_report(const struct call *call);
 void command_scanned(const struct call *call);
 
+bool transaction_refuse_oversize(const struct call *call);
 void transaction_queue(const struct call *call);
 void transaction_replay(const struct call *call); /* begins the reply to EXEC */
 void transaction_discard(struct transaction *transaction);

@@ -15,15 +15,22 @@ void transaction_discard(struct transaction *transaction)
     *transaction = (struct transaction){0};
 }
 
+bool transaction_refuse_oversize(const struct call *call)
+{
+    struct transaction *transaction = &call->client->session.transaction;
+    if (transaction->requests.size + call->raw.size <= MAX_TRANSACTION_SIZE)
+        return false;
+    transaction->aborted = true;
+    call_fail(call, "ERR a transaction holds at most %d MB of commands",
+              MAX_TRANSACTION_SIZE >> 20);
+    return true;
+}
+
 void transaction_queue(const struct call *call)
 {
     struct transaction *transaction = &call->client->session.transaction;
-    if (transaction->requests.size + call->raw.size > MAX_TRANSACTION_SIZE) {
-        transaction->aborted = true;
-        call_fail(call, "ERR a transaction holds at most %d MB of commands",
-                  MAX_TRANSACTION_SIZE >> 20);
+    if (transaction_refuse_oversize(call))
         return;
-    }
     buffer_append(&transaction->requests, call->raw);
     transaction->count++;
     if (transaction->requests.failed) {

@@ -12,6 +12,9 @@
 #include "server/worker.h"
 
 #define MULTI TEXT("*1\r\n$5\r\nMULTI\r\n")
+#define EXEC TEXT("*1\r\n$4\r\nEXEC\r\n")
+/* Ends a transaction unrun, by a malformed command. A user may be denied DISCARD, and not this. */
+#define SPOILER TEXT("*1\r\n$3\r\nGET\r\n")
 
 enum mark {
     MARK_SEAWALL, /* it is run in the replay; so is any request past the last mark */
@@ -56,19 +59,57 @@ static bool finish_trial(struct job *job, struct buffer *out)
 static void try_queueing(const struct order *order)
 {
     const struct call *call = order->call;
-    struct way way = {.slot = order->way.slot, .unordered = true, .trailing = 1};
+    struct way way = {.slot = order->way.slot, .unordered = true, .trailing = 2};
     struct job *job = job_begin(call, finish_trial);
     if (!job)
         return;
     job_exclude(job);
     buffer_append(&job->note, MULTI);
     relay_write_words(&job->note, call->words, call->count);
-    buffer_append(&job->note, TEXT("*1\r\n$7\r\nDISCARD\r\n"));
-    job_send(job, &way, relay_request(&job->note), 3);
+    buffer_append(&job->note, SPOILER);
+    buffer_append(&job->note, EXEC);
+    job_send(job, &way, relay_request(&job->note), 4);
     add_to_block(order, MARK_REDIS, call->words, call->count);
     struct transaction *transaction = &call->client->session.transaction;
     buffer_append(&transaction->requests, call->raw);
     transaction->count++;
+}
+
+static bool finish_asking_leave(struct job *job, struct buffer *out)
+{
+    (void)out;
+    struct text replies = job_reply(job, 0);
+    struct reply reply = reply_next(&replies);
+    job->call.worker->proxy->may_transact |= reply.type == '+';
+    job->call.client->session.transaction.block.is_denied =
+        reply.type == '-' && !reply_is_error(reply, "UNAVAILABLE");
+    return true;
+}
+
+/*
+ * If Redis refused MULTI, it would run the block's commands one by one. So until it has taken an
+ * empty transaction, each begins by sending one. Else the call has been postponed or refused.
+ */
+static bool has_leave(const struct order *order)
+{
+    const struct call *call = order->call;
+    struct block *block = &call->client->session.transaction.block;
+    if (block->is_denied)
+        return !order_refuse(call, "NOPERM Redis does not let Seawall's user run MULTI");
+    if (order->proxy->may_transact || block->has_asked)
+        return true;
+    struct job *job = job_begin(call, finish_asking_leave);
+    if (!job) {
+        call->client->session.transaction.aborted = true;
+        return false;
+    }
+    job_exclude(job);
+    buffer_append(&job->note, MULTI);
+    buffer_append(&job->note, EXEC);
+    job_send(job, &(struct way){.slot = order->way.slot, .unordered = true, .trailing = 1},
+             relay_request(&job->note), 2);
+    block->has_asked = call->client->session.postponed = true;
+    return false;
 }
 
 bool exec_queue(const struct order *order)
@@ -80,7 +121,7 @@ bool exec_queue(const struct order *order)
     if (rule->flags & RULE_NOT_IN_MULTI ||
         (proxy_is_clustered(order->proxy) && (everywhere || rule->run == state_select)))
         return order_refuse(call, "ERR Command not allowed inside a transaction");
-    if (listing_refuse(call))
+    if (listing_refuse(call) || transaction_refuse_oversize(call))
         return true;
 
     bool meets = order->cached_count > 0 && meeting_applies(order);
@@ -89,6 +130,8 @@ bool exec_queue(const struct order *order)
     bool doubtful = !call->command && (!(signature->flags & SIGNATURE_KNOWN) ||
                                        signature->flags & SIGNATURE_NO_MULTI ||
                                        !signature_accepts(signature, call->count));
+    if (!seawalls && !has_leave(order))
+        return true;
     if (!seawalls && doubtful && call->raw.size <= SHARED_REQUEST_SIZE) {
         try_queueing(order);
         return true;
@@ -220,7 +263,7 @@ bool exec_run(const struct order *order)
     way.effect = way.link ? EFFECT_UNWATCH : EFFECT_NONE;
     if (block->count == 0)
         buffer_append(&block->requests, MULTI);
-    buffer_append(&block->requests, TEXT("*1\r\n$4\r\nEXEC\r\n"));
+    buffer_append(&block->requests, EXEC);
     struct text request = relay_request(&block->requests);
     if (!block->mixed && block->count == transaction->count) {
         relay_send(call, &way, request, block->count + 2);

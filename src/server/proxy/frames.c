@@ -27,7 +27,7 @@ static inline bool is_push(const struct link *link, const struct trip *trip, con
            (link->monitoring && start[0] == '+' && isdigit((unsigned char)start[1]));
 }
 
-static void apply_effect(struct link *link, const struct trip *trip, struct text frame)
+static void apply_effect(struct link *link, struct trip *trip, struct text frame)
 {
     bool succeeded = frame.data[0] != '-';
     enum effect effect = trip->way.effect;
@@ -35,10 +35,14 @@ static void apply_effect(struct link *link, const struct trip *trip, struct text
         (link->watching || (succeeded && effect == EFFECT_WATCH)) && effect != EFFECT_UNWATCH;
     if (succeeded && (effect == EFFECT_TRACK || effect == EFFECT_UNTRACK))
         link->tracking = effect == EFFECT_TRACK;
+    if (effect == EFFECT_UNWATCH && reply_next(&frame).type == '_')
+        trip->is_refused = true; /* EXEC's reply when a watched key has changed */
     link->monitoring |= succeeded && effect == EFFECT_MONITOR;
     link->sticky |= succeeded && effect == EFFECT_STICK;
     if (!succeeded && effect == EFFECT_FOLLOW)
         link_close(link, "it refused the client's database or protocol");
+    if (!succeeded && effect == EFFECT_UNWATCH && trip->count == 1)
+        link_close(link, "it refused UNWATCH"); /* or the next client would inherit the watch */
 }
 
 static inline void count_reply(struct link *link, struct trip *trip, size_t size)

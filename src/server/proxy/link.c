@@ -252,6 +252,7 @@ void link_send(struct link *link, struct trip *trip, struct text request, bool a
     list_append(&link->trips, &trip->queue_link);
     trip->link = link;
     trip->asks = asking;
+    trip->is_refused = false;
     if (asking)
         link_write(link, TEXT("*1\r\n$6\r\nASKING\r\n"));
     link_write(link, request);

@@ -33,7 +33,8 @@ struct traffic {
     size_t reply_guess; /* rises at once to a large reply, and sinks with small ones */
     size_t delayed_trips;
     uint64_t trip_count;
-    size_t held_bytes; /* from Redis, and not yet in the client's output */
+    uint64_t last_heeded; /* the number of the latest released trip that Redis did not refuse */
+    size_t held_bytes;    /* from Redis, and not yet in the client's output */
     struct buffer pushes;
     struct list own_links, paused_links;
     struct list waiting_link;    /* in the proxy's list, until Redis is first known */
@@ -81,6 +82,9 @@ void traffic_resume(struct traffic *traffic);
 
 /* Moves the messages that belong to no command. */
 void traffic_take_pushes(struct traffic *traffic, struct buffer *out);
+
+/* Whether Redis holds a blocking command of the client's. */
+bool traffic_is_blocked(const struct traffic *traffic);
 
 /* The client will send no more. Redis is told if it blocks for this client. */
 void traffic_end(struct traffic *traffic);

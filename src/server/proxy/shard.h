@@ -39,7 +39,7 @@ struct proxy {
     char version[32];
     int64_t database_count;
     struct exchange question;
-    bool asking, informed, outdated, counts_databases;
+    bool asking, informed, outdated, counts_databases, may_transact;
     int64_t asked_ms;
     uint64_t digest; /* of the primaries; a new one may have other commands */
 

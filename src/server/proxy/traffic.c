@@ -19,10 +19,23 @@ void traffic_take_pushes(struct traffic *traffic, struct buffer *out)
     buffer_free(&traffic->pushes);
 }
 
+static bool is_blocked(const struct link *link)
+{
+    return link_head(link) && link_head(link)->way.blocks;
+}
+
+bool traffic_is_blocked(const struct traffic *traffic)
+{
+    LIST_EACH(link, &traffic->own_links, struct link, owner_link)
+        if (is_blocked(link))
+            return true;
+    return false;
+}
+
 void traffic_end(struct traffic *traffic)
 {
     LIST_EACH(link, &traffic->own_links, struct link, owner_link) {
-        if (link->ending || !link_head(link) || !link_head(link)->way.blocks)
+        if (link->ending || !is_blocked(link))
             continue;
         link->ending = true;
         if (link->greetings == 0)

@@ -131,6 +131,8 @@ void trip_fail(struct trip *trip, bool may_have_run, const char *cause)
 void trip_release(struct trip *trip)
 {
     trip_forget_reply(trip);
+    if (traffic_of(trip) && !trip->is_refused)
+        traffic_of(trip)->last_heeded = trip->number;
     if (trip->done) {
         destroy(trip);
         return;
@@ -193,6 +195,7 @@ struct trip *trip_send(struct client *client, const struct way *way, struct text
 
 void trip_extend(struct trip *trip, struct link *link, struct text request)
 {
+    trip->number = ++trip->client->session.traffic.trip_count;
     open_account(trip, 1, request.size);
     link_write(link, request);
 }
@@ -203,6 +206,7 @@ void trip_extend(struct trip *trip, struct link *link, struct text request)
 void trip_note_error(struct trip *trip, struct text frame)
 {
     struct reply error = reply_next(&(struct text){frame.data, frame.size});
+    trip->is_refused = trip->missing == 1;
     if (!trip->request.data || trip->redirection.size > 0)
         return;
     bool moved = reply_is_error(error, "MOVED") || reply_is_error(error, "ASK");

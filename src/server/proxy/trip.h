@@ -47,6 +47,7 @@ struct trip {
     struct client *client; /* NULL once released */
     struct buffer reply;   /* Redis's, or errors in their place; its owner may take from it */
     bool done;
+    bool is_refused;   /* Redis has said that the last command did not run */
     bool takes_pushes; /* the reply goes straight to the client, so messages may join it */
 
     struct way way;
@@ -57,9 +58,9 @@ struct trip {
     size_t skipped;        /* how many of the first replies are dropped */
     size_t size;           /* of the commands */
     size_t begun;          /* bytes that have come of a reply that is not whole */
+    uint64_t number;       /* among the client's; it takes a new one when it is extended */
 
     /* On a cluster. */
-    uint64_t number;
     unsigned tries;
     bool asks; /* the reply to ASKING comes first */
     struct buffer redirection;
