@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from contextlib import closing
 
 import pytest
 
@@ -107,6 +108,33 @@ def test_changes_that_the_stream_never_mentions_clear_the_cache(fed_postgres, fo
     ]:
         db.execute(statements)
         assert fleet.heard("product:1") == [value]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_table_is_followed_only_once_its_unpublished_writes_have_ended(
+        fed_postgres, follow, restarts):
+    db = fed_postgres
+    db.create_products()
+    db.execute("DROP PUBLICATION seawall", "CREATE TABLE other (LIKE product INCLUDING ALL)",
+               "CREATE PUBLICATION seawall FOR TABLE other")
+    other = {**PRODUCT, "key": "other:{id}", "table": "other"}
+    fleet = follow(db, {"product": PRODUCT, "other": other}, count=1, settled=False)
+    [node] = fleet.nodes
+    fleet.settle(["other"])
+    with closing(db.server.connect(db.name)) as writer, closing(db.server.connect(db.name)) as idle:
+        idle.cursor().execute("BEGIN; INSERT INTO other VALUES (1, 'no hindrance')")
+        writer.cursor().execute("BEGIN; UPDATE product SET name = 'new' WHERE id = 1")
+        db.execute("ALTER PUBLICATION seawall ADD TABLE product")
+        fleet.settle(["other"])
+        if restarts:
+            node.stop()
+            node.start()
+            fleet.settle(["other"])
+        assert fleet.read("product:1") == ["product 1"]
+        writer.cursor().execute("COMMIT")
+        assert fleet.heard("product:1", "product:2") == ["new", "product 2"]
+    db.execute("UPDATE product SET name = 'later' WHERE id = 2")
+    assert fleet.heard("product:2") == ["later"]
 
 
 def test_a_key_outside_the_replica_identity_clears_rather_than_goes_stale(fed_postgres, follow):

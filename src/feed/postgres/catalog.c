@@ -11,27 +11,27 @@
  * A row for each watched table and then for each of its partitions and heirs. `listed` has what the
  * publication says of it, of the tables that it is a partition of, and of their schemas.
  */
-#define TABLES_QUERY(schemas)                                                                     \
-    "WITH RECURSIVE tree AS ("                                                                    \
-    "  SELECT n, to_regclass(name)::oid AS rel, true AS is_root"                                  \
-    "  FROM unnest($1::text[]) WITH ORDINALITY t(name, n)"                                        \
-    "  UNION SELECT n, inhrelid, false FROM tree JOIN pg_catalog.pg_inherits ON inhparent = rel)" \
-    "SELECT n - 1, is_root, rel::regclass, relkind, relpersistence, relreplident, p.oid,"         \
-    "  pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot AND relispartition,"     \
-    "  puballtables OR listed.names IS NOT NULL, listed.filtered, array_to_string(line, ' '),"    \
-    "  concat(relfilenode, ',', p.xmin, ',', listed.names, ',', relrowsecurity, ',', CASE WHEN"   \
-    "    is_root THEN (SELECT array_agg((attname, atttypid, atttypmod, attcollation, ARRAY("      \
-    "      SELECT enumlabel FROM pg_enum WHERE enumtypid = atttypid ORDER BY oid)) ORDER BY "     \
-    "attnum)"                                                                                     \
-    "    FROM pg_attribute WHERE attrelid = rel AND attnum > 0) END) "                            \
-    "FROM tree LEFT JOIN pg_class c ON c.oid = rel"                                               \
-    "  LEFT JOIN pg_publication p ON pubname = '" PUBLICATION "',"                                \
-    "  LATERAL (SELECT rel || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(rel)"           \
-    "    WHERE relid <> rel LIMIT 64) AS line OFFSET 0) l,"                                       \
-    "  LATERAL (SELECT array_agg(id ORDER BY id) AS names, bool_or(filtered) AS filtered FROM ("  \
-    "    SELECT r.oid AS id, to_jsonb(r) ->> 'prqual' IS NOT NULL AS filtered"                    \
-    "    FROM pg_publication_rel r WHERE prpubid = p.oid AND prrelid = ANY (line)" schemas        \
-    "  ) items) listed "                                                                          \
+#define TABLES_QUERY(schemas)                                                                      \
+    "WITH RECURSIVE tree AS ("                                                                     \
+    "  SELECT n, to_regclass(name)::oid AS rel, true AS is_root"                                   \
+    "  FROM unnest($1::text[]) WITH ORDINALITY t(name, n)"                                         \
+    "  UNION SELECT n, inhrelid, false FROM tree JOIN pg_catalog.pg_inherits ON inhparent = rel)"  \
+    "SELECT n - 1, is_root, rel::regclass, relkind, relpersistence, relreplident, p.oid,"          \
+    "  pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot AND relispartition,"      \
+    "  puballtables OR listed.names IS NOT NULL, listed.filtered, array_to_string(line, ' '),"     \
+    "  concat(p.xmin, ',', listed.names), concat(relfilenode, ',', relrowsecurity, ',', CASE WHEN" \
+    "    is_root THEN (SELECT array_agg((attname, atttypid, atttypmod, attcollation, ARRAY("       \
+    "      SELECT enumlabel FROM pg_enum WHERE enumtypid = atttypid ORDER BY oid)) ORDER BY "      \
+    "attnum)"                                                                                      \
+    "    FROM pg_attribute WHERE attrelid = rel AND attnum > 0) END) "                             \
+    "FROM tree LEFT JOIN pg_class c ON c.oid = rel"                                                \
+    "  LEFT JOIN pg_publication p ON pubname = '" PUBLICATION "',"                                 \
+    "  LATERAL (SELECT rel || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(rel)"            \
+    "    WHERE relid <> rel LIMIT 64) AS line OFFSET 0) l,"                                        \
+    "  LATERAL (SELECT array_agg(id ORDER BY id) AS names, bool_or(filtered) AS filtered FROM ("   \
+    "    SELECT r.oid AS id, to_jsonb(r) ->> 'prqual' IS NOT NULL AS filtered"                     \
+    "    FROM pg_publication_rel r WHERE prpubid = p.oid AND prrelid = ANY (line)" schemas         \
+    "  ) items) listed "                                                                           \
     "ORDER BY n, is_root DESC, rel"
 
 #define SCHEMAS                                                                       \
@@ -51,6 +51,7 @@ enum column {
     IS_PUBLISHED,
     IS_FILTERED,
     LINE,
+    LISTING,
     DETAILS,
 };
 
@@ -124,6 +125,7 @@ static bool take_row(void *context, const char *const *row)
     }
     table->signature = hash_text(text_of(row[LINE]), table->signature + table->fault);
     table->signature = hash_text(text_of(row[DETAILS]), table->signature);
+    table->listing = hash_text(text_of(row[LISTING]), table->listing);
 
     char *end;
     for (const char *at = row[LINE]; *at; at = end + (*end != '\0')) {

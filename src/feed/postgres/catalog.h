@@ -22,6 +22,7 @@ enum table_fault {
 
 struct catalog_table {
     uint64_t signature; /* it changes with whatever may alter rows behind the stream's back */
+    uint64_t listing;   /* and this with how it is published */
     enum table_fault fault;
     char culprit[140];       /* the table, or its partition that is at fault; quoted as need be */
     char identity;           /* its own replica identity */

@@ -2,7 +2,7 @@
  * The reader for PostgreSQL's logical replication.
  *
  * A position is the format's version (1 byte), the system (8), timeline (4) and publication (4)
- * that it belongs to, an LSN (8), and for each table a hash of its name (8) and its signature (8).
+ * that it belongs to, an LSN (8), and for each table its listing (8) and its signature (8).
  */
 #include "feed/postgres/reader.h"
 
@@ -16,10 +16,11 @@
 #include <unistd.h>
 
 enum {
-    POSITION_VERSION = 1,
+    POSITION_VERSION = 2,
     LSN_AT = 17,
     TABLES_AT = LSN_AT + 8,
-    TABLE_SIZE = 16,
+    LISTING_SIZE = 8,
+    TABLE_SIZE = LISTING_SIZE + 8,
 
     MIN_TIMEOUT_MS = 3000,
     SILENCE_MS = 60000,
@@ -40,6 +41,7 @@ static void destroy(void *context)
         postgres_stream_close(&reader->stream);
     watchdog_destroy(reader->watchdog);
     postgres_catalog_free(&reader->catalog);
+    free(reader->old_writers);
     pgoutput_free(&reader->decoder);
     buffer_free(&reader->position);
     buffer_free(&reader->unseen);
@@ -60,6 +62,7 @@ static void *create(const struct reader_options *options)
     postgres_stream_init(&reader->stream, reader->watchdog, timeout_ms);
     if (pgoutput_init(&reader->decoder) && reader->watchdog &&
         postgres_catalog_init(&reader->catalog, options) &&
+        (reader->old_writers = calloc(options->table_count + 1, sizeof *reader->old_writers)) &&
         buffer_reserve(&reader->position, TABLES_AT + options->table_count * TABLE_SIZE) &&
         (reader->session = sql_session_create(&postgres_driver, &options->origin->url, timeout_ms,
                                               reader->watchdog)))
@@ -101,26 +104,47 @@ static void report_commit(struct wal_reader *reader, uint64_t lsn)
     sink->commit(sink->context, buffer_text(&reader->position));
 }
 
+/*
+ * Writes a table's entry, and returns whether `position` lacks its first `size` bytes. Old writers
+ * are part of the listing, so the next leader looks for them too, and their end is a change.
+ */
+static bool is_changed(const struct wal_reader *reader, size_t index, struct text position,
+                       char entry[TABLE_SIZE], size_t size)
+{
+    const struct catalog_table *table = &reader->catalog.tables[index];
+    uint64_t listing = hash_text(text_of(reader->options->tables[index].name),
+                                 table->listing + reader->old_writers[index].may_remain);
+    wire_put(wire_put(entry, listing, LISTING_SIZE), table->signature, 8);
+    return position.size > 0 && !memmem(position.data, position.size, entry, size);
+}
+
 /* Reports the tables that the catalog has otherwise than `position`, and makes the next one. */
-static void compare_tables(struct wal_reader *reader, struct text position)
+static bool compare_tables(struct wal_reader *reader, struct text position, struct error *error)
 {
     const struct reader_options *options = reader->options;
+    char entry[TABLE_SIZE];
+    for (size_t i = 0; i < options->table_count; i++) {
+        if (is_changed(reader, i, position, entry, LISTING_SIZE) &&
+            !postgres_doubt_writers(reader, i, error))
+            return false;
+    }
+    if (!postgres_review_writers(reader, error))
+        return false;
+
     write_history(reader, reader->position.data);
     reader->position.size = TABLES_AT + options->table_count * TABLE_SIZE;
     for (size_t i = 0; i < options->table_count; i++) {
-        char entry[TABLE_SIZE];
-        size_t at = TABLES_AT + i * TABLE_SIZE;
-        wire_put(wire_put(entry, hash_text(text_of(options->tables[i].name), 0), 8),
-                 reader->catalog.tables[i].signature, 8);
-        if (position.size > 0 && !memmem(position.data, position.size, entry, sizeof entry)) {
-            options->sink.table(options->sink.context, i, "its definition or storage has changed");
+        if (is_changed(reader, i, position, entry, TABLE_SIZE)) {
+            options->sink.table(options->sink.context, i,
+                                "its definition, storage or publication has changed");
             reader->decoder.version++;
             reader->owes_commit = true;
         }
-        memcpy(reader->position.data + at, entry, sizeof entry);
+        memcpy(reader->position.data + TABLES_AT + i * TABLE_SIZE, entry, sizeof entry);
     }
     if (!reader->decoder.in_transaction)
         report_commit(reader, 0);
+    return true;
 }
 
 static bool read_catalog(struct wal_reader *reader, struct error *error)
@@ -142,8 +166,7 @@ static bool open_stream(void *context, struct text position, bool *resumed, stru
         !postgres_start_stream(reader, lsn_of(reader, position), resumed, error))
         return false;
     reader->heard_ms = clock_now_ms();
-    compare_tables(reader, *resumed ? position : TEXT(""));
-    return true;
+    return compare_tables(reader, *resumed ? position : TEXT(""), error);
 }
 
 static void release(void *context, struct text position)
@@ -243,14 +266,12 @@ static bool mark(void *context, struct error *error)
     reader->mark_lsn = state->inserted_lsn;
     reader->mark_ms = clock_now_ms() + state->flush_ms;
 
-    if (state->snapshot != reader->catalog_snapshot) {
-        if (!read_catalog(reader, error))
-            return false;
-        if (reader->catalog.publication != publication)
-            return FAIL(error, "the publication " PUBLICATION " was replaced");
-        compare_tables(reader, buffer_text(&reader->position));
-    }
-    return postgres_ping(reader, error);
+    if (state->snapshot != reader->catalog_snapshot && !read_catalog(reader, error))
+        return false;
+    if (reader->catalog.publication != publication)
+        return FAIL(error, "the publication " PUBLICATION " was replaced");
+    return compare_tables(reader, buffer_text(&reader->position), error) &&
+           postgres_ping(reader, error);
 }
 
 /* ---- Visibility ---- */
@@ -292,7 +313,11 @@ static bool follows(void *context, size_t table, struct error *why)
     const struct wal_reader *reader = context;
     struct error remedy;
     if (reader->catalog.tables[table].fault == TABLE_FOLLOWED)
-        return true;
+        return !reader->old_writers[table].may_remain ||
+               FAIL(why,
+                    "a transaction that wrote to table %s, perhaps before it was published, is "
+                    "still open",
+                    reader->options->tables[table].name);
     postgres_catalog_explain(&reader->catalog, table, why, &remedy);
     return FAIL(why, "%s; %s", why->message, remedy.message);
 }

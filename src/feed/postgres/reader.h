@@ -29,6 +29,13 @@ struct postgres_state {
     bool has_idle_slot; /* it is a temporary one, and nobody uses the fleet's permanent one */
 };
 
+/* Those that were writing to a table when its publication changed. */
+struct old_writers {
+    bool may_remain;
+    uint32_t before_xid;
+    bool were_seen; /* at the last look */
+};
+
 struct wal_reader {
     const struct reader_options *options;
     struct watchdog *watchdog;
@@ -36,7 +43,8 @@ struct wal_reader {
     struct postgres_stream stream;
     struct postgres_state state;
     struct postgres_catalog catalog;
-    uint64_t catalog_snapshot; /* at which that was read */
+    uint64_t catalog_snapshot;       /* at which that was read */
+    struct old_writers *old_writers; /* by table */
 
     char slot[80];
     bool is_temporary;
@@ -71,6 +79,14 @@ bool postgres_start_stream(struct wal_reader *reader, uint64_t lsn, bool *resume
 
 /* Tells the server what the slot may let go of, and asks how far it has sent. */
 bool postgres_ping(struct wal_reader *reader, struct error *error);
+
+/* ---- writers.c ---- */
+
+/* After the catalog was read: any write to the table that is open now may be unpublished. */
+bool postgres_doubt_writers(struct wal_reader *reader, size_t table, struct error *error);
+
+/* Finds out which tables' old writers have all ended. */
+bool postgres_review_writers(struct wal_reader *reader, struct error *error);
 
 /* ---- check.c ---- */
 
