@@ -312,12 +312,17 @@ def replicate(source, replica):
     replica.execute("START REPLICA")
 
 
-def test_a_failover_resumes_by_gtid_unless_the_new_primary_is_behind(
-        fed_mysql, watch, start_binlog_server, start_proxy):
-    db = fed_mysql
+def start_replica(db, start_binlog_server):
     replica = FedMysql(start_binlog_server("--server-id=2", "--log-slave-updates"))
     replica.execute(f"CREATE DATABASE {db.name}", f"USE {db.name}")
     replicate(db, replica)
+    return replica
+
+
+def test_a_failover_resumes_by_gtid_unless_the_new_primary_is_behind(
+        fed_mysql, watch, start_binlog_server, start_proxy):
+    db = fed_mysql
+    replica = start_replica(db, start_binlog_server)
     db.create_products()
     proxy = start_proxy(db.port)
     watched = watch(db, url=db.url_with(port=proxy.port))
@@ -337,6 +342,33 @@ def test_a_failover_resumes_by_gtid_unless_the_new_primary_is_behind(
     proxy.cut()
     assert watched.outcome() == ("during", False)
     assert "after a gap" in watched.node.log
+
+
+def test_a_failover_is_a_gap_if_the_new_primary_does_not_yet_show_what_was_read(
+        fed_mysql, watch, start_binlog_server, start_proxy):
+    db = fed_mysql
+    replica = start_replica(db, start_binlog_server)
+    db.create_products()
+    wait_until(lambda: replica.execute("SHOW TABLES") and replica.execute("SELECT 1 FROM product"))
+    proxy = start_proxy(db.port)
+    watched = watch(db, url=db.url_with(port=proxy.port))
+    node = watched.node
+
+    def has_begun():  # a feed keeps asking where the binlog ends; MySQL's waits in one query
+        asked = replica.execute("SHOW GLOBAL STATUS LIKE 'Com_show_bin%status'")
+        return int(asked[0][1]) > 5 or replica.execute(
+            "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT WAIT_FOR%'")
+
+    with replica.absent_standby() as await_held:
+        db.execute(rename("new"))
+        await_held()
+        watched.fleet.settle()
+        node.stop()
+        proxy.target_port = replica.port
+        node.start()
+        wait_until(has_begun, "the feed to choose where it starts")
+        assert node.client.get("product:1") == b"product 1"
+    assert watched.outcome()[0] == "new"
 
 
 def test_names_in_any_case_where_the_server_folds_them(watch, start_binlog_server):

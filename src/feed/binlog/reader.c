@@ -181,24 +181,33 @@ static bool follow_from(struct reader *reader, struct position *from)
     return true;
 }
 
+/* A MariaDB GTID does not say where its transaction is, so this waits for all that is logged. */
+static bool await_gtids(struct server *server, const struct gtid_set *gtids)
+{
+    struct position end = {0};
+    if (!server->is_mariadb)
+        return barrier_await_gtids(server, gtids);
+    return server_find_end(server, &end) && barrier_await_place(server, end.place, &end.place);
+}
+
 static bool start_at_end(struct reader *reader)
 {
     struct server *server = &reader->server;
-    struct position end = {.has_gtids = server->has_gtids}, later = {0};
+    struct position end = {.has_gtids = server->has_gtids};
     /* The GTIDs may reach beyond `end`. Once all of that is visible, the gap covers it. */
-    bool ok = server_find_end(server, &end) &&
-              (!end.has_gtids || server_find_gtids(server, &end.gtids)) &&
-              (server->is_mariadb ? server_find_end(server, &later) &&
-                                        barrier_await_place(server, later.place, &later.place)
-               : end.has_gtids ? barrier_await_gtids(server, &end.gtids)
-                               : barrier_await_commits(server)) &&
-              begin_stream(reader, &end, STREAM_AT_PLACE) && follow_from(reader, &end);
+    bool ok =
+        server_find_end(server, &end) &&
+        (end.has_gtids ? server_find_gtids(server, &end.gtids) && await_gtids(server, &end.gtids)
+                       : barrier_await_commits(server)) &&
+        begin_stream(reader, &end, STREAM_AT_PLACE) && follow_from(reader, &end);
     position_free(&end);
     return ok;
 }
 
-/* Whether the server has every transaction before `saved`. A lagging replica that took over has
- * not. */
+/*
+ * Whether the server has every transaction before `saved`; a lagging replica that took over has
+ * not. Their keys are invalidated already, so on another server they must be visible too.
+ */
 static bool has_history(struct server *server, const struct position *saved, bool *has)
 {
     struct gtid_set known = {0};
@@ -206,6 +215,11 @@ static bool has_history(struct server *server, const struct position *saved, boo
            (saved->gtids.ranges.size > 0 || saved->server == server->identity);
     bool ok = !*has || server_find_gtids(server, &known);
     *has = *has && gtid_contains(&known, &saved->gtids);
+    if (ok && *has && saved->server != server->identity) {
+        buffer_clear(&known.ranges);
+        ok = server_find_applied_gtids(server, &known);
+        *has = gtid_contains(&known, &saved->gtids);
+    }
     buffer_free(&known.ranges);
     return ok;
 }
@@ -231,6 +245,8 @@ static bool try_to_resume(struct reader *reader, struct position *saved, bool *r
     }
     if (!has_gtids)
         return true;
+    if (!await_gtids(server, &saved->gtids))
+        return false;
     if (!begin_stream(reader, saved, STREAM_AT_GTIDS))
         return stream_is_lost(&reader->stream);
     *resumed = !is_same_server || reached->place.file > saved->place.file ||

@@ -117,6 +117,12 @@ bool server_find_gtids(struct server *server, struct gtid_set *set)
     return add_gtids(server, "gtid_owned", set) && add_gtids(server, "gtid_executed", set);
 }
 
+bool server_find_applied_gtids(struct server *server, struct gtid_set *set)
+{
+    set->is_mariadb = server->is_mariadb;
+    return add_gtids(server, server->is_mariadb ? "gtid_current_pos" : "gtid_executed", set);
+}
+
 bool server_hides_replication(struct server *server, bool *hides)
 {
     struct connection *connection = &server->connection;

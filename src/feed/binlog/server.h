@@ -32,6 +32,9 @@ bool server_find_end(struct server *server, struct position *end);
 /* Fills an empty set with all that is in the binlog, and perhaps what is about to be. */
 bool server_find_gtids(struct server *server, struct gtid_set *set);
 
+/* The same without other servers' transactions that it has logged but not yet committed. */
+bool server_find_applied_gtids(struct server *server, struct gtid_set *set);
+
 /* Sets `hides` if it applies another server's changes without logging them. */
 bool server_hides_replication(struct server *server, bool *hides);
 
