@@ -4,6 +4,7 @@
 #include "core/answer.h"
 #include "core/courier.h"
 #include "core/node.h"
+#include "core/query.h"
 
 #include <stdlib.h>
 
@@ -126,6 +127,12 @@ void core_batch_done(struct core *core, struct batch *batch, int64_t now_ms)
 {
     core->now_ms = now_ms;
     dispatch_done(core, batch);
+}
+
+void core_batch_waits(struct batch *batch, bool waits)
+{
+    struct origin_queue *origin = CONTAINER_OF(batch, struct query, batch)->cache->queue.origin;
+    origin->waiting_loaders += waits ? 1 : (size_t)-1;
 }
 
 void core_shared_done(struct core *core, struct shared_op *op, int64_t now_ms)

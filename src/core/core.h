@@ -55,6 +55,9 @@ void core_flag_done(struct core *core, const struct error *failure, int64_t now_
 /* An earlier run may have lost invalidations, and `flag_was_set` did not say so. */
 void core_doubt(struct core *core);
 
+/* The batch's loader begins or ends a wait for other keys, which may use its connection. */
+void core_batch_waits(struct batch *batch, bool waits);
+
 void core_run(struct core *core, int64_t now_ms, struct core_actions *actions);
 
 /*

@@ -120,6 +120,7 @@ bool dispatch_admit_refresh(struct flight *flight)
         return false;
     origin->refreshes++;
     flight->background = true;
+    flight->asker = NULL;
     flight->cache->metrics.refreshes++;
     return true;
 }
@@ -136,6 +137,14 @@ void dispatch_promote(struct flight *flight, bool is_warming)
 {
     dispatch_forget(flight);
     flight->is_warming = is_warming;
+    if (flight->state == FLIGHT_QUEUED)
+        dispatch_add(flight);
+}
+
+void dispatch_nest(struct flight *flight, const struct cache_config *asker)
+{
+    dispatch_forget(flight);
+    flight->asker = asker;
     if (flight->state == FLIGHT_QUEUED)
         dispatch_add(flight);
 }
@@ -173,8 +182,8 @@ static size_t ready_count(struct lane_queue *lane)
     struct core *core = cache->core;
     struct cache_queue *queue = &cache->queue;
     const struct rate *rate = &cache->guard.rate;
-    bool yields = lane != &queue->lanes[LANE_READ] && queue->lanes[LANE_READ].count > 0;
-    if ((yields && rate->per_ms > 0) || is_greedy(lane))
+    bool yields = lane > &queue->lanes[LANE_READ] && queue->lanes[LANE_READ].count > 0;
+    if ((yields && rate->per_ms > 0) || (lane != &queue->lanes[LANE_NESTED] && is_greedy(lane)))
         return 0;
 
     size_t split_keys = LIST_FRONT(&lane->flights, struct flight, link)->batch_limit;
@@ -238,12 +247,15 @@ static struct batch *next_batch(struct core *core, struct origin_queue *origin)
     struct origin_guard *guard = &origin->guard;
     size_t limit = (size_t)guard->limit.value;
     if ((origin->metrics.queued_keys == 0 && list_is_empty(&origin->chores)) ||
-        origin->metrics.running_queries >= limit ||
+        origin->metrics.running_queries >= limit + origin->waiting_loaders ||
         !has_come(core, origin, rate_ready_ms(&guard->rate, 1, core->now_ms)) ||
         !has_come(core, origin, rate_ready_ms(&guard->fleet_rate, 1, core->now_ms)))
         return NULL;
 
-    struct batch *batch = next_query(core, origin, LANE_READ);
+    struct batch *batch = next_query(core, origin, LANE_NESTED);
+    if (batch || origin->metrics.running_queries >= limit)
+        return batch;
+    batch = next_query(core, origin, LANE_READ);
     if (!batch && origin->running[LANE_REFRESH] < MAX(limit / REFRESH_SHARE, 1))
         batch = next_background(core, origin);
     if (!batch && origin->running[LANE_SUSPECT] == 0 &&

@@ -11,6 +11,7 @@
 #include "core/guard.h"
 
 enum lane {
+    LANE_NESTED, /* keys that a loader waits for; they may use such loaders' connections */
     LANE_READ,
     LANE_REFRESH, /* with warming and chores; they have a share of the connections */
     LANE_SUSPECT, /* keys that the filter has not seen, in a flood; one connection, part-time */
@@ -48,6 +49,7 @@ struct origin_queue {
     struct origin_guard guard;
     struct list turns[LANE_COUNT], chores;
     size_t running[LANE_COUNT];
+    size_t waiting_loaders;
     size_t refreshes;    /* flights, in any state */
     bool chore_is_next;  /* chores and refreshes take turns */
     int64_t read_ms;     /* when a query of readers last ended */
@@ -67,6 +69,8 @@ void dispatch_configure_cache(struct cache *cache);
 
 static inline enum lane dispatch_lane(const struct flight *flight)
 {
+    if (flight->asker)
+        return LANE_NESTED;
     return flight->background || flight->is_warming ? LANE_REFRESH
            : flight->verdict == VERDICT_FLOOD       ? LANE_SUSPECT
                                                     : LANE_READ;
@@ -84,6 +88,9 @@ bool dispatch_admit_refresh(struct flight *flight);
 
 /* A request now waits for this background or warming flight. */
 void dispatch_promote(struct flight *flight, bool is_warming);
+
+/* A loader of `asker` now waits for this flight. */
+void dispatch_nest(struct flight *flight, const struct cache_config *asker);
 
 void dispatch_forget(struct flight *flight);
 void dispatch_fail_queued(struct cache *cache, struct blob *cause);

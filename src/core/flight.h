@@ -37,6 +37,7 @@ struct flight {
     bool is_warming; /* only requests to warm wait for it */
     bool leased;
     enum verdict verdict;
+    const struct cache_config *asker; /* whose loader waits for it, if its own origin is a loader */
 
     struct list readers;
     struct list late_readers; /* strict reads that came after the present fetch was sent */

@@ -73,9 +73,12 @@ static const struct breaker *shut_breaker(const struct flight *flight)
 {
     const struct cache *cache = flight->cache;
     const struct breaker *breakers[] = {&cache->queue.origin->guard.breaker, &cache->guard.breaker};
+    /* A loader's reads are part of a load that was let through, which may be the probe. */
+    const struct cache_config *asker = flight->asker;
+    bool has_passed[] = {asker && asker->origin == cache->config->origin, asker == cache->config};
     for (size_t i = 0; i < COUNT_OF(breakers); i++) {
-        if (!breaker_allows(breakers[i], cache->config->origin, flight->name.hash,
-                            cache->core->now_ms))
+        if (!has_passed[i] && !breaker_allows(breakers[i], cache->config->origin, flight->name.hash,
+                                              cache->core->now_ms))
             return breakers[i];
     }
     return NULL;

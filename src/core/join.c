@@ -47,6 +47,8 @@ static void join(struct cache *cache, const struct name *name, struct request *r
     if (flight->background || (flight->is_warming && !warms))
         dispatch_promote(flight, warms);
     flight->is_warming |= warms && is_new;
+    if (request->asker && cache->config->origin->kind == ORIGIN_LOADER)
+        dispatch_nest(flight, request->asker);
 
     enum flight_state state = flight->state;
     bool is_sent = state == FLIGHT_READING || state == FLIGHT_CONFIRMING || state >= FLIGHT_LOADING;

@@ -5,6 +5,8 @@
 #include "base/list.h"
 #include "base/moment.h"
 
+struct cache_config;
+
 enum answer_status {
     ANSWER_OK, /* a value, or an invalidation done */
     ANSWER_ABSENT,
@@ -45,6 +47,7 @@ enum request_kind {
 struct request {
     enum request_kind kind;
     struct text key;
+    const struct cache_config *asker; /* the cache whose loader makes this read, or NULL */
     /*
      * Called once, on any thread, perhaps before the request's submission returns. It runs under
      * the engine's lock: it hands the request over, and must not block or call the engine.

@@ -122,6 +122,13 @@ void engine_flush(struct engine *engine)
     run_and_unlock(engine);
 }
 
+void engine_batch_waits(struct engine *engine, struct batch *batch, bool waits)
+{
+    pthread_mutex_lock(&engine->lock);
+    core_batch_waits(batch, waits);
+    pthread_mutex_unlock(&engine->lock);
+}
+
 void engine_tell_copies(struct engine *engine, const struct copy_event *events, size_t count)
 {
     pthread_mutex_lock(&engine->lock);

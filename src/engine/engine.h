@@ -46,6 +46,9 @@ void engine_reader_close(struct engine *engine, struct hit_reader *reader);
 void engine_submit(struct engine *engine, struct list *requests);
 void engine_flush(struct engine *engine);
 
+/* Around a loader's wait for its own requests. Follow the first with engine_flush. */
+void engine_batch_waits(struct engine *engine, struct batch *batch, bool waits);
+
 /* When it returns, reads on this node no longer see the copies that these forget. */
 void engine_tell_copies(struct engine *engine, const struct copy_event *events, size_t count);
 

@@ -9,7 +9,7 @@
 /* A thread that calls the instance. */
 struct caller {
     struct hit_reader *reader;
-    const struct batch *loading; /* while the thread is inside the loader */
+    struct batch *loading; /* while the thread is inside the loader */
     pthread_t thread;
     struct list link;
 };

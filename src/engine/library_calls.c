@@ -158,8 +158,16 @@ static void add_miss(struct reading *reading, struct text key, sw_value *value)
 
 static void load_misses(struct reading *reading)
 {
-    if (reading->count > 0)
-        make_calls(reading->instance, reading->calls, reading->count);
+    if (reading->count == 0)
+        return;
+    struct batch *loading = reading->caller->loading;
+    for (size_t i = 0; loading && i < reading->count; i++)
+        reading->calls[i].request.asker = loading->cache;
+    if (loading)
+        engine_batch_waits(reading->instance->engine, loading, true);
+    make_calls(reading->instance, reading->calls, reading->count);
+    if (loading)
+        engine_batch_waits(reading->instance->engine, loading, false);
     for (size_t i = 0; i < reading->count; i++) {
         settle(reading, reading->calls[i].value, &reading->calls[i].request.answer);
         blob_release(reading->calls[i].request.storage);

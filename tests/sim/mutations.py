@@ -150,7 +150,7 @@ MUTATIONS = [
     mutation("a load in a window avoids replicas", STALE, "replica=1 double_delete_ms=200",
              core("query"), "query->batch.may_lag &= flight->window_end_ms == 0;", ""),
     mutation("connections are limited", "connections", "",
-             core("dispatch"), "running_queries >= limit", "running_queries > limit"),
+             core("dispatch"), "(size_t)guard->limit.value;", "(size_t)guard->limit.value + 1;"),
     mutation("an origin's rate holds", "rate", "rate=25",
              core("dispatch"), "rate_spend(&origin->guard.rate, 1, core->now_ms);", ""),
     mutation("a cache's rate holds", "rate", "cache_rate=20",

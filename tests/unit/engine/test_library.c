@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Time limits that a loaded machine does not reach. */
 #define CONFIG(cache)                                                     \
@@ -251,13 +252,64 @@ TEST(a_loader_may_read_other_keys_but_its_own_is_an_error)
     sw_close(source.instance);
 }
 
+/* item:N is loaded from item:N-100, down to the first hundred. All fail while `stop` is set. */
+static void load_from_below(void *context, sw_load *load)
+{
+    int row = atoi(sw_load_key(load, NULL) + strlen("item:"));
+    int found = row < 100 ? row : read_row(context, row - 100);
+    char value[16];
+    if (found >= 0 && !((struct source *)context)->stop)
+        sw_load_found(load, value, (size_t)snprintf(value, sizeof value, "%d", found));
+}
+
+/* The deepest keys come first and take every connection. The others are queued behind them. */
+TEST(loaders_that_wait_for_other_keys_do_not_starve_them_of_connections)
+{
+    enum {
+        COUNT = 400
+    };
+    static const char config[] = "origins: {app: {url: 'loader:', timeout: 60s, connections: 2}}\n"
+                                 "caches: {item: {key: 'item:{id}', origin: app, deadline: 60s}}";
+    struct source source;
+    char names[COUNT][16];
+    sw_key keys[COUNT];
+    sw_value values[COUNT] = {0};
+    for (int i = 0; i < COUNT; i++)
+        keys[i] = (sw_key){names[i], (size_t)sprintf(names[i], "item:%d", COUNT - 1 - i)};
+    open_source(&source, (sw_options){.config_yaml = config, .load = load_from_below});
+    assert_int_equal(sw_get_many(source.instance, keys, COUNT, values, NULL), SW_OK);
+    for (int i = 0; i < COUNT; i++) {
+        assert_int_equal(atoi(values[i].data), (COUNT - 1 - i) % 100);
+        sw_value_free(&values[i]);
+    }
+    sw_close(source.instance);
+}
+
+TEST(a_probe_that_reads_other_keys_closes_the_breaker)
+{
+    static const char config[] =
+        "origins: {app: {url: 'loader:', timeout: 60s, breaker: {pause: 10ms}}}\n"
+        "caches: {item: {key: 'item:{id}', origin: app, deadline: 60s}}";
+    struct source source;
+    open_source(&source, (sw_options){.config_yaml = config, .load = load_from_below});
+    source.stop = true;
+    for (int row = 0; row < 50; row++)
+        assert_int_equal(read_row(&source, row), -1);
+    source.stop = false;
+    for (int tries = 0; read_row(&source, 150 + tries % 2) < 0; tries++) {
+        assert_true(tries < 10000);
+        usleep(1000);
+    }
+    sw_close(source.instance);
+}
+
 static void announce_and_load_from_cache(void *context, sw_load *load)
 {
     sem_post(&((struct source *)context)->begun);
     load_from_cache(context, load);
 }
 
-/* The pin's load begins inside sw_open, and takes the one connection that its own read needs. */
+/* The pin's load begins inside sw_open. */
 TEST(a_loader_may_read_while_its_instance_opens_and_closes)
 {
     static const char config[] = "origins: {app: {url: 'loader:', connections: 1}}\n"
@@ -318,6 +370,8 @@ int main(void)
         cmocka_unit_test(get_many_loads_in_batches_and_keeps_the_order),
         cmocka_unit_test(each_key_has_its_own_status_and_a_failure_is_never_absent),
         cmocka_unit_test(a_loader_may_read_other_keys_but_its_own_is_an_error),
+        cmocka_unit_test(loaders_that_wait_for_other_keys_do_not_starve_them_of_connections),
+        cmocka_unit_test(a_probe_that_reads_other_keys_closes_the_breaker),
         cmocka_unit_test(a_loader_may_read_while_its_instance_opens_and_closes),
         cmocka_unit_test(instances_in_one_process_share_nothing),
         cmocka_unit_test(what_cannot_start_says_why),
