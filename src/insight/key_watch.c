@@ -133,7 +133,7 @@ void key_watch_destroy(struct key_watch *watch)
 {
     if (!watch)
         return;
-    for (struct sampler *sampler; (sampler = watch->samplers); free(sampler))
+    for (struct sampler *sampler; (sampler = watch->samplers); sampler_destroy(sampler))
         watch->samplers = sampler->next;
     big_keys_destroy(watch->big);
     free(watch->trace);

@@ -4,6 +4,8 @@
 #include "net/mailbox.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     /* So a burst is sampled closely, and a steady load at most 16,000 times a second. */
@@ -17,12 +19,25 @@ enum {
 
 struct sampler *sampler_create(size_t capacity, struct mailbox *wake)
 {
-    struct sampler *sampler = malloc(sizeof *sampler + capacity + OVERHANG);
+    struct sampler *sampler = malloc(sizeof *sampler);
     if (!sampler)
         return NULL;
     *sampler = (struct sampler){.trace_limit = UINT32_MAX, .wake = wake, .capacity = capacity};
+    sampler->ring =
+        mmap(NULL, capacity + OVERHANG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (sampler->ring == MAP_FAILED) {
+        free(sampler);
+        return NULL;
+    }
+    madvise(sampler->ring, capacity, MADV_NOHUGEPAGE);
     sampler_review(sampler, 0);
     return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    munmap(sampler->ring, sampler->capacity + OVERHANG);
+    free(sampler);
 }
 
 /* The gaps are random, or a client that reads in a cycle could hide some of its keys. */
@@ -59,7 +74,7 @@ static inline void put(struct sampler *sampler, const struct sample *sample, con
 {
     size_t written = atomic_load_explicit(&sampler->written, memory_order_relaxed);
     size_t size = sizeof *sample + sample->key_size;
-    size_t used = written + size - atomic_load_explicit(&sampler->taken, memory_order_acquire);
+    size_t used = written + size - atomic_load_explicit(&sampler->released, memory_order_acquire);
     if (used > sampler->capacity)
         return;
     char *at = sampler->ring + (written & (sampler->capacity - 1));
@@ -89,9 +104,22 @@ void sampler_trace(struct sampler *sampler, enum sample_kind kind, uint64_t hash
     put(sampler, &sample, "");
 }
 
+/* The ring is large for a burst's sake, and only what waits in it takes memory. */
+static void release_taken_pages(struct sampler *sampler)
+{
+    size_t from = atomic_load_explicit(&sampler->released, memory_order_relaxed);
+    size_t end = sampler->taken - sampler->taken % (size_t)getpagesize();
+    for (size_t size; from < end; from += size) {
+        size_t offset = from & (sampler->capacity - 1);
+        size = MIN(end - from, sampler->capacity - offset);
+        madvise(sampler->ring + offset, size, MADV_DONTNEED);
+    }
+    atomic_store_explicit(&sampler->released, end, memory_order_release);
+}
+
 void sampler_drain(struct sampler *sampler, sample_visitor *visit, void *context)
 {
-    size_t taken = atomic_load_explicit(&sampler->taken, memory_order_relaxed);
+    size_t taken = sampler->taken;
     size_t written = atomic_load_explicit(&sampler->written, memory_order_acquire);
     while (taken < written) {
         const char *at = sampler->ring + (taken & (sampler->capacity - 1));
@@ -100,6 +128,7 @@ void sampler_drain(struct sampler *sampler, sample_visitor *visit, void *context
         visit(context, &sample, (struct text){at + sizeof sample, sample.key_size});
         taken += sizeof sample + sample.key_size;
     }
-    atomic_store_explicit(&sampler->taken, taken, memory_order_release);
+    sampler->taken = taken;
+    release_taken_pages(sampler);
     sampler->has_woken = false;
 }

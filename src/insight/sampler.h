@@ -55,12 +55,13 @@ struct sampler {
     struct random random;
     struct mailbox *wake;
 
-    size_t capacity; /* a power of two */
+    char *ring;
+    size_t capacity; /* a power of two, of several pages */
     _Atomic size_t written;
     _Atomic bool has_woken;
-    _Atomic size_t taken;
+    size_t taken;
+    _Atomic size_t released; /* the whole pages of `taken`, which the worker may use again */
     struct sampler *next;
-    char ring[];
 };
 
 /* ---- For the worker ---- */
@@ -120,8 +121,9 @@ static ALWAYS_INLINE void sampler_note_read(struct sampler *sampler, struct text
 
 /* ---- For the insight's thread ---- */
 
-/* `wake` is rung when the ring fills up. Free it with free(). */
+/* `wake` is rung when the ring fills up. */
 struct sampler *sampler_create(size_t capacity, struct mailbox *wake);
+void sampler_destroy(struct sampler *sampler);
 
 typedef void sample_visitor(void *context, const struct sample *sample, struct text key);
 void sampler_drain(struct sampler *sampler, sample_visitor *visit, void *context);

@@ -6,6 +6,7 @@
 #include <event2/event.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct bench {
     struct event_base *base;
@@ -19,12 +20,12 @@ static void open_bench(struct bench *bench)
 {
     *bench = (struct bench){.base = event_base_new()};
     bench->wake = mailbox_create(bench->base, NULL, NULL);
-    bench->sampler = sampler_create(1 << 14, bench->wake);
+    bench->sampler = sampler_create(1 << 17, bench->wake);
 }
 
 static void close_bench(struct bench *bench)
 {
-    free(bench->sampler);
+    sampler_destroy(bench->sampler);
     mailbox_destroy(bench->wake);
     event_base_free(bench->base);
 }
@@ -86,6 +87,25 @@ TEST(samples_cross_threads_whole_while_the_ring_wraps_and_overflows)
     close_bench(&bench);
 }
 
+TEST(a_drained_ring_keeps_one_page)
+{
+    struct bench bench;
+    open_bench(&bench);
+    for (int i = 0; i < 100000; i++) {
+        sampler_add(bench.sampler, SAMPLE_READ, 1, TEXT("\3\3\3"), 3);
+        if (i % 999 == 0)
+            sampler_drain(bench.sampler, check_sample, &bench);
+    }
+    sampler_drain(bench.sampler, check_sample, &bench);
+    assert_int_equal(bench.samples, 100000);
+    unsigned char pages[32] = {0}, resident = 0;
+    assert_int_equal(mincore(bench.sampler->ring, bench.sampler->capacity, pages), 0);
+    for (size_t i = 0; i < COUNT_OF(pages); i++)
+        resident += pages[i] & 1;
+    assert_in_range(resident, 0, 1);
+    close_bench(&bench);
+}
+
 static struct trace *trace_of(int64_t keys, int reads_per_ms)
 {
     struct trace *trace = trace_create(0);
@@ -130,6 +150,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flood_is_sampled_thinly_and_a_trickle_after_it_wholly),
         cmocka_unit_test(samples_cross_threads_whole_while_the_ring_wraps_and_overflows),
+        cmocka_unit_test(a_drained_ring_keeps_one_page),
         cmocka_unit_test(a_trace_of_many_keys_keeps_all_reads_of_fewer),
         cmocka_unit_test(a_trace_of_few_keys_keeps_them_all_unless_that_is_costly),
     };
