@@ -1,7 +1,5 @@
 #include "cli/key_list.h"
 
-#include <stdlib.h>
-
 enum {
     PAGE_KEYS = 8192
 };
@@ -20,12 +18,11 @@ bool key_list_open(struct key_list *list, const struct config *config,
 {
     static const struct log silent;
     *list = (struct key_list){
-        .path = path,
         .source = cache->filter.source,
         .scan = {.limit = PAGE_KEYS, .visit = add_key},
     };
     if (path)
-        return (list->file = fopen(path, "re")) || FAIL(error, "%s: %m", path);
+        return key_file_open(&list->lines, path, error);
     if (!list->source)
         return FAIL(error,
                     "cache %s has no table to list its keys; give --keys, or its filter 'keys'",
@@ -37,8 +34,7 @@ bool key_list_open(struct key_list *list, const struct config *config,
 
 void key_list_close(struct key_list *list)
 {
-    if (list->file)
-        fclose(list->file);
+    key_file_close(&list->lines);
     if (list->connection)
         origin_connection_destroy(list->connection);
     if (list->origin)
@@ -49,14 +45,14 @@ void key_list_close(struct key_list *list)
 
 static bool read_lines(struct key_list *list, struct error *error)
 {
-    char *line = NULL;
-    size_t room = 0;
-    ssize_t size = 0;
-    for (size_t i = 0; i < PAGE_KEYS && (size = getline(&line, &room, list->file)) >= 0; i++)
-        add_key(&list->scan, text_trim_line((struct text){line, (size_t)size}));
-    free(line);
-    list->scan.finished = size < 0;
-    return !ferror(list->file) || FAIL(error, "%s: %m", list->path);
+    for (size_t i = 0; i < PAGE_KEYS && !list->scan.finished; i++) {
+        struct text key;
+        if (!key_file_next(&list->lines, &key, error))
+            return false;
+        add_key(&list->scan, key);
+        list->scan.finished = key.size == 0;
+    }
+    return true;
 }
 
 static bool read_page(struct key_list *list, struct error *error)
@@ -64,9 +60,9 @@ static bool read_page(struct key_list *list, struct error *error)
     buffer_clear(&list->page);
     list->taken = 0;
     struct batch batch = {.cache = list->source, .scan = &list->scan};
-    if (list->file && !read_lines(list, error))
+    if (list->lines.file && !read_lines(list, error))
         return false;
-    if (!list->file)
+    if (!list->lines.file)
         origin_load(list->connection, &batch);
     if (batch.status != BATCH_DONE)
         return FAIL(error, "%s", batch.error.message);
@@ -89,6 +85,5 @@ bool key_list_next(struct key_list *list, struct text *keys, size_t *count, stru
     blob_release(list->scan.cursor);
     list->scan.cursor = NULL;
     list->scan.finished = false;
-    return !list->file || fseek(list->file, 0, SEEK_SET) == 0 ||
-           FAIL(error, "%s is read twice, so it must be a plain file", list->path);
+    return !list->lines.file || key_file_rewind(&list->lines, error);
 }

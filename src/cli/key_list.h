@@ -2,13 +2,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "cli/key_file.h"
 #include "origin/origin.h"
 
-#include <stdio.h>
-
 struct key_list {
-    const char *path;
-    FILE *file;
+    struct key_file lines; /* its `file` is NULL for a database */
     const struct cache_config *source;
     struct origin *origin;
     struct origin_connection *connection;

@@ -6,7 +6,6 @@
 #include "cli/sheet.h"
 #include "core/bloom.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <openssl/evp.h>
@@ -95,15 +94,14 @@ static enum cli_status plan_trace(const struct cli_call *call, const char *path,
     if (!entries || entries > MAX_ENTRIES)
         return cli_misuse(call->command, "give both --trace FILE and --entries N, up to %d",
                           MAX_ENTRIES);
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "r");
-    if (!file)
-        return cli_fail("cannot read %s: %s", path, strerror(errno));
+    struct key_file keys;
     struct replay replay = {0};
-    const char *problem = replay_file(file, (size_t)entries, &replay);
-    if (file != stdin)
-        fclose(file);
-    if (problem)
-        return cli_fail("cannot replay %s: %s", path, problem);
+    struct error error;
+    bool replayed =
+        key_file_open(&keys, path, &error) && replay_file(&keys, (size_t)entries, &replay, &error);
+    key_file_close(&keys);
+    if (!replayed)
+        return cli_fail("%s", error.message);
 
     double hit_ratio = (double)replay.hits / (double)replay.requests;
     if (cli_value(call, "json"))

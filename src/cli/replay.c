@@ -3,7 +3,6 @@
 #include "base/hash.h"
 #include "store/store.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -46,28 +45,18 @@ static bool replay_key(struct store *store, struct text key, struct replay *repl
     return true;
 }
 
-const char *replay_file(FILE *file, size_t entries, struct replay *replay)
+bool replay_file(struct key_file *keys, size_t entries, struct replay *replay, struct error *error)
 {
     struct store *store = store_create(&(struct store_options){
         .budget_bytes = BUDGET_BYTES + entries * BUDGET_BYTES_PER_ENTRY,
         .max_entries = entries,
         .discard_ms = expiry_of,
     });
-    const char *problem = store ? NULL : "out of memory";
-    char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t size; !problem && (size = getline(&line, &capacity, file)) >= 0;) {
-        struct text key = text_trim_line((struct text){line, (size_t)size});
-        if (memchr(key.data, '\0', key.size))
-            problem = "it is not plain text; if it is compressed, unpack it into `--trace -`";
-        else if (key.size && !replay_key(store, key, replay))
-            problem = "out of memory";
-    }
-    if (!problem && !feof(file))
-        problem = strerror(errno);
-    free(line);
+    bool ok = store || FAIL(error, "out of memory");
+    for (struct text key; ok && (ok = key_file_next(keys, &key, error)) && key.size > 0;)
+        ok = replay_key(store, key, replay) || FAIL(error, "out of memory");
     store_destroy(store);
-    return problem || replay->requests ? problem : "it has no keys";
+    return ok && (replay->requests > 0 || FAIL(error, "%s has no keys", keys->path));
 }
 
 /* ---- A node's sample ---- */

@@ -1,16 +1,15 @@
 /* Runs reads through a real memory tier, to see how many it would answer. */
 #pragma once
 
+#include "cli/key_file.h"
 #include "insight/trace.h"
-
-#include <stdio.h>
 
 struct replay {
     int64_t requests, hits;
 };
 
-/* Replays one key a line, from empty. Returns what went wrong, or NULL. */
-const char *replay_file(FILE *file, size_t entries, struct replay *replay);
+/* Replays the keys on a tier that begins empty. */
+bool replay_file(struct key_file *keys, size_t entries, struct replay *replay, struct error *error);
 
 /* What a node's report `trace` holds. */
 struct traffic_sample {

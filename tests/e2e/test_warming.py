@@ -81,6 +81,21 @@ def test_warm_takes_a_file_of_keys_and_reports_the_bad_ones(sqlite, start_node, 
     assert "1 keys were invalid" in result.stderr and "INVALIDKEY" in result.stderr
 
 
+@pytest.mark.parametrize("content, cause", [
+    ("product:1\r\nproduct:2\r\n".encode("utf-16"), "UTF-16"),
+    (b"product:1\rproduct:2\r", "not CR alone"),
+])
+def test_a_file_of_keys_that_would_be_misread_is_refused(sqlite, start_node, tmp_path, content,
+                                                         cause):
+    sqlite.create_products()
+    node = start_node(sqlite.config())
+    keys = tmp_path / "keys.txt"
+    keys.write_bytes(content)
+    for done in [seawall("warm", "product", "-c", node.config_path, "--keys", keys),
+                 seawall("plan", "--trace", keys, "--entries", 10)]:
+        assert done.returncode == 1 and f"{keys}:1: " in done.stderr and cause in done.stderr
+
+
 def test_warm_says_what_is_missing(sqlite, start_node):
     sqlite.create_products()
     node = start_node(sqlite.config())
