@@ -16,6 +16,13 @@ bool text_is_between(struct text text, struct text head, struct text tail)
            text_equal(tail, (struct text){text.data + text.size - tail.size, tail.size});
 }
 
+struct text text_trim_breaks(struct text text)
+{
+    while (text.size > 0 && (text.data[text.size - 1] == '\n' || text.data[text.size - 1] == '\r'))
+        text.size--;
+    return text;
+}
+
 struct text text_trim_line(struct text line)
 {
     if (text_is_between(line, TEXT("\xEF\xBB\xBF"), TEXT("")))

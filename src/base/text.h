@@ -32,6 +32,9 @@ bool text_is_between(struct text text, struct text head, struct text tail);
 /* A line of a file without its byte order mark and the white space around it. */
 struct text text_trim_line(struct text line);
 
+/* Without the line breaks at its end. */
+struct text text_trim_breaks(struct text text);
+
 /* Reads an integer in its one spelling: no plus sign, leading zero, "-0" or space. */
 bool text_to_integer(struct text text, int64_t *integer);
 

@@ -18,8 +18,9 @@ const struct cli_command *cli_find_command(const char *name)
             return *command;
         nearest_offer(&nearest, (*command)->name);
     }
-    cli_misuse(NULL, "unknown command '%s'; the nearest is '%s'", TEXT_SHOW(text_of(name)),
-               nearest.name);
+    /* A URL, typed without `init`, is cut before its password. */
+    cli_misuse(NULL, "unknown command '%s'; the nearest is '%s'",
+               TEXT_SHOW(((struct text){name, strcspn(name, ":")})), nearest.name);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/draft.h"
 
+#include "config/url.h"
 #include "origin/json.h"
 #include "origin/sql/schema.h"
 
@@ -17,7 +18,8 @@ static void write_scalar(struct buffer *out, const char *text)
     while (isalnum((unsigned char)text[plain]) ||
            (plain > 0 && text[plain] && strchr("_.", text[plain])))
         plain++;
-    if (plain > 0 && !text[plain] && !text_is(text_of(text), "null")) {
+    if (plain > 0 && !text[plain] && !text_is(text_of(text), "null") &&
+        !text_is(text_of(text), "none") && !text_is(text_of(text), "off")) {
         buffer_append(out, text_of(text));
         return;
     }
@@ -30,16 +32,6 @@ static void write_scalar(struct buffer *out, const char *text)
     json_write_string(out, buffer_text(&escaped));
     out->failed |= escaped.failed;
     buffer_free(&escaped);
-}
-
-static void write_escaped(struct buffer *out, const char *part, const char *also_plain)
-{
-    for (const char *at = part ? part : ""; *at; at++) {
-        if (isalnum((unsigned char)*at) || strchr("-._~", *at) || strchr(also_plain, *at))
-            buffer_append_byte(out, *at);
-        else
-            buffer_printf(out, "%%%02X", (unsigned char)*at);
-    }
 }
 
 /* Keeps a variable that the user gave as the whole password, unless it has a default. */
@@ -58,7 +50,7 @@ static void write_server_url(struct draft *draft, const struct url *url, const c
 {
     struct buffer *out = &draft->text;
     buffer_printf(out, "%s://", url->scheme);
-    write_escaped(out, url->user, "");
+    url_write_escaped(out, url->user, "");
     if (url->password)
         write_password(draft, typed);
     if (url->user || url->password)
@@ -69,12 +61,12 @@ static void write_server_url(struct draft *draft, const struct url *url, const c
         if (host->host && strchr(host->host, ':'))
             buffer_printf(out, "[%s]", host->host);
         else
-            write_escaped(out, host->path ? host->path : host->host, "");
+            url_write_escaped(out, host->path ? host->path : host->host, "");
         if (host->port)
             buffer_printf(out, ":%u", host->port);
     }
     buffer_append_byte(out, '/');
-    write_escaped(out, url->path, "");
+    url_write_escaped(out, url->path, "");
     for (size_t i = 0; i < url->option_names.count; i++) {
         const char *name = url->option_names.items[i];
         buffer_printf(out, "%c%s=", i ? '&' : '?', name);
@@ -83,7 +75,7 @@ static void write_server_url(struct draft *draft, const struct url *url, const c
         else if (strcmp(name, "sslpassword") == 0)
             buffer_append(out, TEXT("${DB_KEY_PASSWORD}"));
         else
-            write_escaped(out, url->option_values.items[i], "/");
+            url_write_escaped(out, url->option_values.items[i], "/");
     }
 }
 

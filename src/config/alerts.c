@@ -13,7 +13,12 @@ static bool read_webhook(struct loader *loader, const struct option_row *row,
     if (!url_parse(&loader->scratch, text, &url, loader->error) || url.hosts.count != 1 ||
         (strcmp(url.scheme, "http") != 0 && strcmp(url.scheme, "https") != 0))
         return REFUSE(loader, node->line, "%s must be an http:// or https:// URL", row->name);
-    return loader_has(loader, *(const char **)field = arena_copy(loader->arena, text_of(text)));
+    struct buffer strict = {0};
+    url_write_strictly(&strict, text, &url);
+    const char **webhook = field;
+    *webhook = strict.failed ? NULL : arena_copy(loader->arena, buffer_text(&strict));
+    buffer_free(&strict);
+    return loader_has(loader, *webhook);
 }
 
 /* The reader of shares takes any locale and spelling of a number, so it reads this one too. */

@@ -1,5 +1,6 @@
 /* Loads a configuration: from the file to a tree, and from the tree through the option tables. */
 #include "config/schema.h"
+#include "config/slip.h"
 
 #include <libgen.h>
 #include <stdio.h>
@@ -42,21 +43,6 @@ static bool find_folder(struct loader *loader, const char *file)
     return arena_adopt(&loader->scratch, free, folder) || loader_has(loader, NULL);
 }
 
-/* Text pasted from a page has these where YAML needs a space, and its errors would not say so. */
-static bool check_spaces(struct loader *loader, const char *yaml)
-{
-    for (int line = 1; yaml; line++) {
-        yaml += strspn(yaml, " ");
-        size_t name_size = strspn(yaml, "abcdefghijklmnopqrstuvwxyz_");
-        const char *gap = yaml[name_size] == ':' ? yaml + name_size + 1 : yaml;
-        if (strncmp(gap, "\u00a0", 2) == 0)
-            return REFUSE(loader, line, "this line has a no-break space; type a plain one");
-        yaml = strchr(yaml, '\n');
-        yaml = yaml ? yaml + 1 : NULL;
-    }
-    return true;
-}
-
 static bool load(struct loader *loader, const struct config_source *source, struct buffer *contents)
 {
     const char *name = arena_copy(loader->arena, text_of(loader->config->file));
@@ -66,7 +52,7 @@ static bool load(struct loader *loader, const struct config_source *source, stru
     if (source->file && !source->yaml && !read_file(loader, source->file, contents))
         return false;
     struct text yaml = source->yaml ? text_of(source->yaml) : buffer_text(contents);
-    if (!find_folder(loader, source->file) || !check_spaces(loader, yaml.data))
+    if (!find_folder(loader, source->file) || !slip_check_lines(loader, yaml.data))
         return false;
     const struct node *root = document_parse(loader, yaml);
     return root && option_read_table(loader, &schema_top, root, loader->config);

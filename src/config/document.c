@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "base/map.h"
+#include "config/slip.h"
 
 #include <ctype.h>
 #include <yaml.h>
@@ -108,7 +109,15 @@ static bool read_scalar(struct parser *parser, struct node *node)
     bool is_null = value.size == 0 || text_is(value, "~") || text_is(value, "null");
     node->kind = is_null && parser->event.data.scalar.plain_implicit ? NODE_NULL : NODE_TEXT;
     parser->weight += value.size;
-    return copy_string(parser, parser->event.data.scalar.value, &node->text);
+    yaml_scalar_style_t style = parser->event.data.scalar.style;
+    node->is_plain = style == YAML_PLAIN_SCALAR_STYLE;
+    /* A block's lines are those between its marks. */
+    size_t breaks = parser->event.end_mark.line - parser->event.start_mark.line;
+    bool is_folded = style == YAML_FOLDED_SCALAR_STYLE
+                         ? breaks > 1 + (parser->event.end_mark.column == 0)
+                         : breaks > 0 && style != YAML_LITERAL_SCALAR_STYLE;
+    return copy_string(parser, parser->event.data.scalar.value, &node->text) &&
+           slip_check_scalar(parser->loader, node, is_folded);
 }
 
 static bool read_alias(struct parser *parser, struct node *node)

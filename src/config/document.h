@@ -18,6 +18,7 @@ struct node {
     struct node *first, *next; /* the children, and the next sibling */
     size_t count;
     size_t weight;    /* about the bytes that it would take with its aliases written out */
+    bool is_plain;    /* text without quotes */
     bool is_template; /* a map or list that an alias refers to */
 };
 

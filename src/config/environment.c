@@ -21,13 +21,27 @@ static bool look_up(struct loader *loader, int line, const char **at, struct tex
     if (!loader_has(loader, variable))
         return false;
     const char *found = getenv(variable);
-    if (has_default && !(found && *found))
+    /* A secret that was made by `echo`, or read from a file with CRLF, ends with a line break. */
+    *value = text_trim_breaks(text_of(found ? found : ""));
+    if (has_default && value->size == 0)
         *value = (struct text){after + 2, (size_t)(close - after - 2)};
-    else if (found)
-        *value = text_of(found);
-    else
+    else if (!found)
         return REFUSE(loader, line, "the environment variable %s is not set", TEXT_SHOW(name));
     return true;
+}
+
+/* Whether a value, or a URL's password or last word, is a shell's $NAME or Kubernetes's $(NAME). */
+static bool has_bare_variable(const char *text)
+{
+    for (const char *at = text; (at = strchr(at, '$')); at++) {
+        const char *name = at + 1 + (at[1] == '(');
+        const char *end = name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+        bool is_name = end - name > 1 && *name >= 'A';
+        end += at[1] == '(' && *end == ')';
+        if (is_name && (at == text || strchr(":= ", at[-1])) && (!*end || strchr("@&", *end)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_inside_url_part(struct text before, const char *after)
@@ -39,7 +53,7 @@ static bool is_inside_url_part(struct text before, const char *after)
 static void append_escaped(struct buffer *out, struct text value)
 {
     for (size_t i = 0; i < value.size; i++) {
-        if (strchr("%@/?&= ", value.data[i]))
+        if (strchr("%@/?&=# ", value.data[i]))
             buffer_printf(out, "%%%02X", value.data[i]);
         else
             buffer_append_byte(out, value.data[i]);
@@ -48,6 +62,12 @@ static void append_escaped(struct buffer *out, struct text value)
 
 char *environment_expand(struct loader *loader, const struct node *node, bool is_url)
 {
+    if (has_bare_variable(node->text)) {
+        loader_report(loader, node->line,
+                      "write a variable as ${NAME}; a value that only looks like $NAME must come "
+                      "from one");
+        return NULL;
+    }
     struct buffer out = {0};
     char *expanded = NULL;
     for (const char *at = node->text; *at;) {

@@ -18,7 +18,9 @@ bool http_finish_url(struct url *url, struct error *error)
         /* A user's name may hold a slash, but it ends before the host does. */
         const char *after_scheme = strstr(url->shown, "://") + 3;
         const char *host = url->password && url->user ? strchr(after_scheme, '@') : after_scheme;
-        url->path = strchr(host, '/') + 1;
+        char *slash = strchr(host, '/');
+        *slash = '\0'; /* a path may hold a token, so it is not shown */
+        url->path = slash + 1;
     }
     return true;
 }

@@ -4,11 +4,19 @@
 #include "base/nearest.h"
 #include "config/address.h"
 #include "config/environment.h"
-#include "config/url.h"
+#include "config/slip.h"
+
+static bool follows_on_its_line(const struct node *map, const struct node *entry)
+{
+    NODE_EACH(earlier, map)
+    if (earlier->next == entry)
+        return earlier->line == entry->line;
+    return false;
+}
 
 /* At the top, entries that only hold what aliases refer to are no options. */
 static bool check_name(struct loader *loader, const struct option_table *table,
-                       const struct node *entry, bool is_top)
+                       const struct node *map, const struct node *entry, bool is_top)
 {
     char shown[TEXT_SHOWN_SIZE];
     struct nearest nearest = {.typed = node_show_name(entry, shown)};
@@ -21,6 +29,9 @@ static bool check_name(struct loader *loader, const struct option_table *table,
         return true;
     if (strcmp(shown, nearest.name) == 0)
         return REFUSE(loader, entry->line, "write a colon and a space after '%s'", shown);
+    /* What has no value may be no name, but the rest of a password that a comma has split. */
+    if (entry->kind == NODE_NULL && follows_on_its_line(map, entry))
+        return REFUSE(loader, entry->line, "between { and }, put a value with a comma in quotes");
     return REFUSE(loader, entry->line, "unknown %s option '%s'; the nearest is '%s'", table->noun,
                   shown, nearest.name);
 }
@@ -54,7 +65,7 @@ bool option_read_table(struct loader *loader, const struct option_table *table,
         return REFUSE(loader, map->line, "expected %s options here, such as '%s: ...'", table->noun,
                       table->rows[0].name);
     NODE_EACH(entry, map)
-    if (!check_name(loader, table, entry, target == loader->config))
+    if (!check_name(loader, table, map, entry, target == loader->config))
         return false;
     for (const struct option_row *row = table->rows; row->name; row++)
         if (!read_row(loader, table, row, map, (char *)target + row->offset))
@@ -119,15 +130,18 @@ bool option_blame(struct loader *loader, const struct option_row *row, const str
 static bool read_any_text(struct loader *loader, const struct option_row *row,
                           const struct node *node, void *field)
 {
-    return (*(const char **)field = expand(loader, row, node, false));
+    return (row->unlimited || slip_check_text(loader, row->name, node)) &&
+           (*(const char **)field = expand(loader, row, node, false));
 }
 
 static bool read_text(struct loader *loader, const struct option_row *row, const struct node *node,
                       void *field)
 {
-    const char **text = field;
-    return read_any_text(loader, row, node, text) &&
-           (**text || REFUSE(loader, node->line, "%s is empty", row->name));
+    char **text = field;
+    if (!read_any_text(loader, row, node, text))
+        return false;
+    (*text)[text_trim_breaks(text_of(*text)).size] = '\0';
+    return **text || REFUSE(loader, node->line, "%s is empty", row->name);
 }
 
 static bool read_path(struct loader *loader, const struct option_row *row, const struct node *node,
@@ -144,7 +158,7 @@ static bool read_strings(struct loader *loader, const struct option_row *row,
     struct strings *strings = field;
     const struct node *item = option_items(node, &strings->count);
     strings->items = arena_allocate(loader->arena, strings->count, sizeof *strings->items);
-    if (!loader_has(loader, strings->items))
+    if (!loader_has(loader, strings->items) || !slip_check_list(loader, row->name, node))
         return false;
     for (size_t i = 0; i < strings->count; i++, item = item->next)
         if (!read_text(loader, row, item, &strings->items[i]))
@@ -214,21 +228,14 @@ static bool read_addresses(struct loader *loader, const struct option_row *row,
     return true;
 }
 
-static bool read_url(struct loader *loader, const struct option_row *row, const struct node *node,
-                     void *field)
-{
-    const char *text = option_url_text(loader, row, node);
-    return text && (url_parse(loader->arena, text, field, loader->error) ||
-                    option_blame(loader, row, node));
-}
-
 static bool read_section(struct loader *loader, const struct option_row *row,
                          const struct node *node, void *field)
 {
     if (node->kind != NODE_TEXT)
         return option_read_table(loader, row->table, node, field);
     /* A lone value is that of the first option. */
-    struct node first = {.kind = NODE_TEXT, .line = node->line, .text = node->text};
+    struct node first = *node;
+    first.next = NULL;
     struct node map = {.kind = NODE_MAP, .line = node->line, .first = &first, .count = 1};
     first.name = row->table->rows[0].name;
     return option_read_table(loader, row->table, &map, field);
@@ -249,5 +256,4 @@ const struct option_type option_strings = {"list", read_strings};
 const struct option_type option_boolean = {"boolean", read_boolean};
 const struct option_type option_choice = {"choice", read_choice};
 const struct option_type option_addresses = {"addresses", read_addresses};
-const struct option_type option_url = {"URL", read_url};
 const struct option_type option_section = {"map", read_section};

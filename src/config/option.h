@@ -51,7 +51,6 @@ extern const struct option_type option_size;      /* int64_t bytes; INT64_MAX */
 extern const struct option_type option_rate;      /* double, a second; 0 */
 extern const struct option_type option_share;     /* double; 0 */
 extern const struct option_type option_addresses; /* struct addresses; none */
-extern const struct option_type option_url;       /* struct url */
 extern const struct option_type option_section;   /* a struct, by `table` */
 
 /* Fills `target` from a map: each option's value or else its default, then the table's `finish`. */

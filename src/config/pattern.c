@@ -1,6 +1,7 @@
 /* A cache's key pattern, and what its placeholders may be. */
 #include "base/nearest.h"
 #include "config/schema.h"
+#include "config/slip.h"
 
 #include <pcre2.h>
 
@@ -38,7 +39,7 @@ static bool read_key(struct loader *loader, const struct option_row *row, const 
                      void *field)
 {
     struct cache_config *cache = field;
-    if (!option_text.read(loader, row, node, &cache->key))
+    if (!option_text.read(loader, row, node, &cache->key) || !slip_check_key(loader, node))
         return false;
     if (strlen(cache->key) > CONFIG_MAX_PATTERN_SIZE)
         return REFUSE(loader, node->line, "key can have at most %d bytes", CONFIG_MAX_PATTERN_SIZE);

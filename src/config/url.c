@@ -59,7 +59,7 @@ static bool has_option_before(const char *hosts, const char *sign)
 }
 
 /* The @ that ends the credentials, or NULL. One in a path or in an option's value does not. */
-static char *find_credentials_end(char *authority)
+static char *find_credentials_end(const char *authority)
 {
     char *sign = strchr(authority, '@');
     if (!sign || has_option_before(authority, sign))
@@ -160,9 +160,33 @@ bool url_parse(struct arena *arena, const char *text, struct url *url, struct er
     url->shown = arena_printf(arena, "%s://%s%s%s", scheme, shows_user ? user : "",
                               shows_user ? "@" : "", path);
     char *hosts = strsep(&path, "/");
+    /* It would be shown as part of a name, and may be a password. */
+    if (strchr(hosts, '=') ||
+        (path && strchr(path, '=') && !text_is_between(text_of(scheme), TEXT("http"), TEXT(""))))
+        return FAIL(error, "a URL's options begin with ? and are joined by &");
     if (!url->shown || !take_part(arena, user, &url->user) ||
         !take_part(arena, password, &url->password) || !take_part(arena, path, &url->path))
         return FAIL(error, "out of memory");
     return parse_hosts(arena, hosts, url, error) &&
            (!query || parse_options(arena, query, url, error));
+}
+
+void url_write_escaped(struct buffer *out, const char *part, const char *also_plain)
+{
+    for (const char *at = part ? part : ""; *at; at++) {
+        if (strchr(LETTERS DIGITS "-._~", *at) || strchr(also_plain, *at))
+            buffer_append_byte(out, *at);
+        else
+            buffer_printf(out, "%%%02X", (unsigned char)*at);
+    }
+}
+
+void url_write_strictly(struct buffer *out, const char *text, const struct url *url)
+{
+    const char *authority = strstr(text, "://") + 3, *sign = find_credentials_end(authority);
+    buffer_printf(out, "%s://", url->scheme);
+    url_write_escaped(out, url->user, "");
+    buffer_append(out, url->password ? TEXT(":") : TEXT(""));
+    url_write_escaped(out, url->password, "");
+    buffer_append(out, text_of(sign ? sign : authority));
 }

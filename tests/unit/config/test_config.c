@@ -146,6 +146,57 @@ TEST(names_the_line_and_the_cause)
     assert_refused("threads: 1\n---\nthreads: 2", 3, "second YAML document");
 }
 
+#define KEYED(key) SHOP "  a:\n    origin: shop\n    table: t\n    key: " key "\n"
+#define QUERIED(query) SHOP "  a:\n    origin: shop\n    key: a:{id}\n    query: " query
+
+TEST(refuses_what_yaml_would_take_for_something_else)
+{
+    assert_refused(KEYED("\u201cproduct:{id}\u201d"), 6, "curly quote");
+    assert_refused("{password: \u2018s3cret\u2019}", 1, "curly quote");
+    assert_refused(KEYED("product:{id}\u00a0"), 6, "U+00A0");
+    assert_refused(KEYED("product:\u200b{id}"), 6, "U+200B");
+    assert_refused(KEYED("product\uff1a{id}"), 6, "full-width colon");
+    assert_refused(KEYED("product:*"), 6, "is written {id}");
+    assert_refused(KEYED("product:<id>"), 6, "is written {id}");
+    assert_refused("memory\uff1a1GB\nthreads: 1", 1, "full-width colon");
+    assert_refused("origins:\n\u3000a: 1", 2, "full-width or no-break space");
+    assert_refused(PRODUCT "    fallback: none", 7, "leave the option out");
+    assert_refused("password: Off", 1, "leave the option out");
+    assert_refused("tls: off", 1, "leave the option out");
+    assert_refused("passthrough: lock:*, count:*", 1, "as a list");
+    assert_refused("passthrough:\n  lock:*\n  count:*", 1, "as a list");
+    assert_refused("passthrough: [lock:*\uff0ccount:*]", 1, "full-width comma");
+    assert_refused(QUERIED(">\n      SELECT {id} -- one\n      WHERE live\n"), 6, "with |");
+    assert_refused(QUERIED(">\n      SELECT {id} # one\n      WHERE live"), 6, "with |");
+    assert_refused(QUERIED("SELECT {id} -- one\n      WHERE live\n"), 6, "with |");
+    assert_refused("password: $PASSWORD", 1, "${NAME}");
+    assert_refused("redis: redis://:$(REDIS_PASSWORD)@h", 1, "${NAME}");
+}
+
+TEST(takes_what_is_quoted_as_it_is_meant)
+{
+    struct config *config = load("password: pa$SW0RD\npassthrough: 'a, b'\n" KEYED(
+        "'\u201ca\uff1a*'") "    fallback: 'none'");
+    assert_string_equal(config->password, "pa$SW0RD");
+    assert_string_equal(config->passthrough.items[0], "a, b");
+    assert_string_equal(config->caches[0].key, "\u201ca\uff1a*");
+    assert_string_equal(config->caches[0].fallback, "none");
+    config_free(config);
+    config = load(QUERIED("|\r\n      SELECT {id} -- one\r\n      WHERE live\r\n"));
+    assert_string_equal(config->caches[0].query, "SELECT {id} -- one\nWHERE live");
+    config_free(config);
+    config_free(load(QUERIED(">\n      SELECT {id} -- one\n")));
+}
+
+TEST(drops_the_line_break_that_ends_a_secret)
+{
+    setenv("SEAWALL_TEST", "p@ss \r\n", 1);
+    struct config *config = load("password: >\n  word\nredis: redis://:${SEAWALL_TEST}@h");
+    assert_string_equal(config->password, "word");
+    assert_string_equal(config->redis.password, "p@ss ");
+    config_free(config);
+}
+
 TEST(refuses_contradictions)
 {
     assert_refused(PRODUCT "    query: SELECT 1", 7, "both table and query");
@@ -196,6 +247,9 @@ TEST(shows_no_password_however_it_is_mistyped)
     assert_refused("password: !s3cret a", 1, "in quotes");
     assert_refused("password: @s3cret", 1, "in quotes");
     assert_refused("password: 's3cret\nthreads: 1\n", 1, "in quotes");
+    assert_refused("origins: {a: {url: mysql://u:p,s3cret@h}}", 1, "with a comma in quotes");
+    assert_refused("origins: {a: {url: 'mysql://h/d&password=s3cret'}}", 1, "begin with ?");
+    assert_refused("origins: {a: {url: 'mysql://h;password=s3cret'}}", 1, "begin with ?");
     assert_refused("listen: redis://:s3cret@a:1", 1, "HOST:PORT");
     assert_refused("redis: redis://app:s3cret/0", 1, "port");
     assert_refused("origins: {a: {url: 'oracle://u:s3cret@h'}}", 1, "must begin postgres://");
@@ -281,6 +335,9 @@ int main(void)
         cmocka_unit_test(refuses_runaway_aliases_and_nesting),
         cmocka_unit_test(reads_the_environment),
         cmocka_unit_test(names_the_line_and_the_cause),
+        cmocka_unit_test(refuses_what_yaml_would_take_for_something_else),
+        cmocka_unit_test(takes_what_is_quoted_as_it_is_meant),
+        cmocka_unit_test(drops_the_line_break_that_ends_a_secret),
         cmocka_unit_test(refuses_contradictions),
         cmocka_unit_test(needs_a_password_beyond_loopback),
         cmocka_unit_test(shows_no_password_however_it_is_mistyped),

@@ -60,6 +60,13 @@ TEST(takes_a_variable_in_a_url_literally_and_a_whole_url_as_a_url)
     config_free(config);
 }
 
+TEST(escapes_a_webhooks_password_for_libcurl)
+{
+    struct config *config = load("alerts: https://u:p@s#s/@h/a?c=%20");
+    assert_string_equal(config->alerts.webhook, "https://u:p%40s%23s%2F@h/a?c=%20");
+    config_free(config);
+}
+
 TEST(reads_every_form_of_redis)
 {
     struct config *config = load("redis: ['rediss://u:p@a:1/2?x=y', 'rediss://b:2,c']");
@@ -92,6 +99,7 @@ int main(void)
         cmocka_unit_test(takes_a_url_apart),
         cmocka_unit_test(takes_unescaped_passwords_as_typed),
         cmocka_unit_test(takes_a_variable_in_a_url_literally_and_a_whole_url_as_a_url),
+        cmocka_unit_test(escapes_a_webhooks_password_for_libcurl),
         cmocka_unit_test(reads_every_form_of_redis),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

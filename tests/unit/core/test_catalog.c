@@ -30,7 +30,7 @@ TEST(a_reload_keeps_entries_only_while_they_are_still_right)
         bool keeps;
     } changes[] = {
         {"", true},
-        {"ttl: 1h, deadline: 5s, rate: 100/s, refresh: off, fallback: none", true},
+        {"ttl: 1h, deadline: 5s, rate: 100/s, refresh: off, fallback: gone", true},
         {"ttl: 1m", false},
         {"columns: [id]", false},
         {"params: {id: {pattern: '[0-9]'}}", false},
