@@ -20,7 +20,7 @@ enum answer_status core_name_key(struct core *core, struct text key, struct cach
     const struct cache_config *config = key_route(core->catalog->router, key, &params);
     *cache = config ? core->caches[config - core->config->caches] : NULL;
     if (!config) {
-        error_set(error, "'%s' fits the key pattern of no cache", TEXT_SHOW(key));
+        error_set(error, "the key fits the pattern of no cache that has an origin");
         return ANSWER_NO_CACHE;
     }
     if (key.size > KEY_MAX_SIZE) {

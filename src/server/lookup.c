@@ -170,6 +170,8 @@ static void write_failure(const struct call *call, const struct request *request
                   answer->value.data);
     else if (request->kind == REQUEST_CLEAR)
         call_fail(call, "ERR no cache is named '%s'", TEXT_SHOW(request->key));
+    else if (call->worker->view->config->aside_count > 0) /* it may be a sensitive one's */
+        call_fail(call, "ERR the key fits the pattern of no cache that has an origin");
     else
         call_fail(call, "ERR key '%s' fits no cache's pattern", TEXT_SHOW(request->key));
 }

@@ -72,15 +72,55 @@ bool face_info(const struct order *order)
     return true;
 }
 
+static bool is_secret_setting(struct text name)
+{
+    /* Redis 7 gives a name back in the letter case that was asked for. */
+    struct text end = {name.data + name.size - MIN(name.size, 4), MIN(name.size, 4)};
+    return text_is(end, "pass") || text_is(end, "auth");
+}
+
+/* Leaves out requirepass, masterauth and the like: a client has only Seawall's password. */
+static bool finish_settings(struct job *job, struct buffer *out)
+{
+    struct text whole = spread_result(job), rest = whole;
+    struct reply head = reply_next(&rest);
+    if (head.type != '*' && head.type != '%') {
+        buffer_append(out, whole);
+        return true;
+    }
+    struct buffer kept = {0};
+    size_t count = 0;
+    for (const char *pair = rest.data; rest.size > 0; pair = rest.data) {
+        struct text name = reply_next(&rest).text;
+        if (reply_take(&rest).size == 0)
+            break;
+        if (!is_secret_setting(name)) {
+            buffer_append(&kept, (struct text){pair, (size_t)(rest.data - pair)});
+            count++;
+        }
+    }
+    resp_write_map(out, head.type == '%', count);
+    buffer_append(out, buffer_text(&kept));
+    out->failed |= kept.failed;
+    buffer_free(&kept);
+    return true;
+}
+
 bool face_describe(const struct order *order)
 {
     const struct call *call = order->call;
-    bool is_own = call->count > 2 && !text_is(call->words[0], "CONFIG");
+    bool is_config = text_is(call->words[0], "CONFIG"), is_own = call->count > 2 && !is_config;
     for (size_t i = 2; is_own && i < call->count; i++)
         is_own = call->words[i].size > 3 && strncasecmp(call->words[i].data, "SW.", 3) == 0;
     if (is_own || must_wait(order) || !proxy_reaches(order->proxy, ANY_SLOT))
         return call->client->session.postponed;
     struct order question = *order;
     question.way.patient = false;
-    return order_forward(&question);
+    if (!is_config)
+        return order_forward(&question);
+    struct job *job =
+        spread_clear_way(&question, &question.way) ? job_begin(call, finish_settings) : NULL;
+    if (job)
+        spread_send(job, &question, call->words, call->count);
+    return true;
 }
