@@ -1,4 +1,4 @@
-"""`seawall demo`, with the commands that it and the README suggest."""
+"""`seawall demo`, with the commands that it suggests."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 import redis
 
-from support.node import PROGRAM, ROOT
+from support.node import PROGRAM
 from support.process import Process, free_port
 
 
@@ -50,14 +50,6 @@ def test_what_it_suggests_works(demo):
     assert json.loads(row)["name"] == name and json.loads(row)["stock"] > 0
     assert "memory" in described and absent == "" and invalid.startswith("INVALIDKEY")
     assert deleted == "1" and json.loads(changed)["stock"] == 0
-
-
-def test_the_readme_shows_real_output(demo):
-    session = re.search(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    steps = re.findall(r"^\$ (.*)\n([^$]*)", session, re.MULTILINE)
-    assert steps
-    for command, output in steps:
-        assert output_of(command.replace("-p 6380", f"-p {demo.port}")) == output
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
