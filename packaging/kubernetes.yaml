@@ -10,6 +10,7 @@ data:
     listen: 127.0.0.1:6380
     probes: ":6382"
     memory: 256MB
+    client_memory: 128MB
     threads: 2
     redis: redis://redis:6379
     origins:

@@ -242,6 +242,7 @@ struct config {
     struct tls_files tls; /* no certificate: no TLS */
     int64_t memory_bytes;
     int64_t threads;
+    int64_t client_memory_bytes;
     double client_rate, audit_rate;
     struct alerts_config alerts;
     enum log_format log_format;

@@ -33,6 +33,8 @@ static const struct option_row top_rows[] = {
      .help = "Makes every TCP listener speak TLS only. A reload reads its files again."},
     {"memory", &option_size, TOP(memory_bytes), .fallback = "256MB", .min = "1MB", .max = "4TB",
      .help = "Budget of the memory tier, overhead included."},
+    {"client_memory", &option_size, TOP(client_memory_bytes), .fallback = "1GB", .min = "16MB", .max = "4TB",
+     .help = "Most that clients' buffers hold together, on top of `memory`. Past it, the largest clients are closed."},
     {"threads", &option_integer, TOP(threads), .min = "1", .max = "256", .unlimited = "auto",
      .shown_fallback = "usable cores, at most 8",
      .help = "Threads that serve clients."},

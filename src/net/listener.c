@@ -144,6 +144,7 @@ static void accept_waiting(struct listener *listener, int socket_fd)
             log_write(&options->log, LOG_LEVEL_WARNING, "new clients must wait: %s",
                       strerror(errno));
         listener->paused = true;
+        options->pause(options->context);
         poll(listener->polls, 1, PAUSE_MS);
         return;
     }

@@ -10,6 +10,7 @@ struct listener_options {
     struct addresses addresses; /* outlive the listener */
     /* Takes a non-blocking socket, on the listener's thread. */
     void (*accept)(void *context, int fd);
+    void (*pause)(void *context); /* there is no descriptor for a client, which waits a moment */
     void *context;
     struct log log;
 };

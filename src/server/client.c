@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "net/tls.h"
+#include "server/budget.h"
 #include "server/http/http.h"
 #include "server/shared.h"
 #include "server/worker.h"
@@ -171,6 +172,7 @@ static bool linger(struct client *client)
 /* Closes the client, or waits for the right events. */
 static void settle(struct client *client)
 {
+    budget_charge(client);
     bool writing = spool_size(&client->unsent) > 0;
     if (input_has_ended(client))
         traffic_end(&client->session.traffic);
@@ -342,6 +344,7 @@ void client_close(struct client *client)
         if (events[i])
             event_free(events[i]);
     roster_remove(client);
+    budget_release(client);
     session_free(&client->session);
     spool_free(&client->backlog);
     spool_free(&client->unsent);

@@ -27,6 +27,7 @@ struct client {
 
     struct spool backlog; /* read, and not yet run */
     struct spool unsent;  /* while this holds anything, nothing is run */
+    size_t charge;        /* against client_memory */
     bool needs_input;     /* every whole request has been run */
     bool stalled;         /* it has taken none of `unsent` for a while */
     bool peer_ended;      /* it will send no more */

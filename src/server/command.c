@@ -5,7 +5,6 @@
 
 #include <assert.h>
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 static inline uint8_t slot_of(struct text name)
@@ -89,15 +88,20 @@ void server_visit_commands(command_visitor *visit, void *context)
     }
 }
 
-void call_fail(const struct call *call, const char *format, ...)
+void call_vfail(const struct call *call, const char *format, va_list arguments)
 {
     char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
     resp_write_error(call->out, text_of(message));
     tally_add(&call->worker->tally, METRIC_total_error_replies, 1);
+}
+
+void call_fail(const struct call *call, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    call_vfail(call, format, arguments);
+    va_end(arguments);
 }
 
 void call_fail_arity(const struct call *call)
@@ -131,6 +135,7 @@ bool call_refuse_oversize(const struct call *call, size_t start)
     if (call->out->size - start <= MAX_REPLY_SIZE)
         return false;
     call->out->size = start;
+    tally_add(&call->worker->tally, METRIC_oversized_replies, 1);
     call_fail(call, "ERR the reply would be over %d MB; ask for less at a time",
               MAX_REPLY_SIZE >> 20);
     return true;

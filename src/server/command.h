@@ -3,6 +3,8 @@
 
 #include "resp/write.h"
 
+#include <stdarg.h>
+
 /* One request, as its command sees it. */
 struct call {
     struct client *client;
@@ -83,6 +85,7 @@ const char *command_label(const struct command *command, char label[COMMAND_LABE
 
 /* Replies with an error. The message begins with its code; pass users' text through TEXT_SHOW. */
 void call_fail(const struct call *call, const char *format, ...) PRINTF_LIKE(2);
+void call_vfail(const struct call *call, const char *format, va_list arguments);
 void call_fail_arity(const struct call *call);
 void call_fail_unfit(const struct call *call); /* the same, or for a command not in the table */
 void call_fail_memory(const struct call *call);

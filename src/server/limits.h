@@ -1,4 +1,4 @@
-/* What one client may cost. docs/protocol.md states these. */
+/* What one client may cost. docs/limits.md states these. */
 #pragma once
 
 enum {
@@ -20,7 +20,6 @@ enum {
 
     MAX_OPEN_COMMANDS = 256, /* at Redis */
     FIRST_REPLY_GUESS = WINDOW_SIZE / 32,
-    MAX_HELD_SIZE = 1 << 30, /* of Redis's replies, which a shared connection cannot leave unread */
     SHARED_REQUEST_SIZE = 1 << 20, /* Redis may be set to close a connection for a larger one */
 
     READ_SIZE = 64 << 10,

@@ -8,6 +8,9 @@
     X(connected_clients, GAUGE, "Open client connections.")                                    \
     X(total_connections_received, COUNTER, "Connections accepted.")                            \
     X(rejected_connections, COUNTER, "Connections refused at the limit on clients.")           \
+    X(listener_pauses, COUNTER, "Times that new clients had to wait for a free descriptor.")   \
+    X(client_memory_bytes, GAUGE, "Bytes in clients' buffers.")                                \
+    X(evicted_clients, COUNTER, "Clients closed to stay within client_memory.")                \
     X(total_commands_processed, COUNTER, "Commands received.")                                 \
     X(http_requests, COUNTER, "HTTP requests received.")                                       \
     X(total_error_replies, COUNTER, "Replies that were errors.")                               \
@@ -19,6 +22,8 @@
     X(passthrough_commands, COUNTER, "Commands sent on to Redis.")                             \
     X(passthrough_failures, COUNTER, "Of those, the ones that Redis did not answer.")          \
     X(protocol_errors, COUNTER, "Clients closed for a malformed or oversized request.")        \
+    X(oversized_replies, COUNTER, "Commands refused for the size of their reply.")             \
+    X(oversized_transactions, COUNTER, "Commands refused for the size of their transaction.")  \
     X(aside_hits, COUNTER, "Reads of aside caches answered from a memory copy.")               \
     X(aside_misses, COUNTER, "Reads of aside caches that waited for a fetch.")                 \
     X(aside_fetches, COUNTER, "Keys of aside caches read from Redis for those.")               \
@@ -27,6 +32,7 @@
     X(aside_resets, COUNTER, "Times that every copy was dropped, as tracking began or broke.") \
     X(aside_tracking, GAUGE, "1 while every primary is tracked, so that copies are kept.")     \
     X(aside_second_deletes, COUNTER, "Keys deleted again for double_delete.")                  \
+    X(aside_early_deletes, COUNTER, "Second deletes sent early for lack of room.")             \
     X(aside_lost_deletes, COUNTER, "Second deletes that Redis never took.")                    \
     X(failed_tls_handshakes, COUNTER, "Clients closed before their TLS handshake ended.")      \
     X(log_dropped_lines, COUNTER, "Log lines dropped for their rate, or for a full pipe.")     \

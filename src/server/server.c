@@ -5,6 +5,7 @@
 #include "engine/crew.h"
 #include "net/listener.h"
 #include "server/aside/service.h"
+#include "server/budget.h"
 #include "server/client.h"
 #include "server/limits.h"
 #include "server/worker.h"
@@ -12,21 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/resource.h>
-
-/* Takes all the descriptors allowed, and keeps enough from clients for the origins and Redis. */
-static size_t plan_max_clients(const struct config *config)
-{
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
-        files.rlim_cur = files.rlim_max;
-
-    size_t reserved = 128 + 16 * (size_t)config->threads;
-    for (size_t i = 0; i < config->origin_count; i++)
-        reserved += 3 * (size_t)config->origins[i].connections;
-    return MIN(files.rlim_cur - MIN(reserved, files.rlim_cur / 2), MAX_CLIENTS);
-}
 
 static void refuse(enum protocol protocol, int fd, struct text redis_reply)
 {
@@ -38,15 +24,11 @@ static void refuse(enum protocol protocol, int fd, struct text redis_reply)
 static void admit(struct server *server, enum protocol protocol, int fd)
 {
     struct worker *idlest = server->workers[0];
-    size_t total = 0;
-    for (size_t i = 0; i < server->worker_count; i++) {
-        struct worker *worker = server->workers[i];
-        total += worker->client_count;
-        if (worker->client_count < idlest->client_count)
-            idlest = worker;
-    }
+    for (size_t i = 1; i < server->worker_count; i++)
+        if (server->workers[i]->client_count < idlest->client_count)
+            idlest = server->workers[i];
 
-    if (total >= server->max_clients) {
+    if (!budget_has_descriptor(server)) {
         if (tally_add(&server->tally, METRIC_rejected_connections, 1) == 1)
             log_write(&server->log, LOG_LEVEL_WARNING,
                       "refusing clients beyond %zu; the limit on open files sets this number",
@@ -70,12 +52,20 @@ static void on_accept(void *context, int fd)
     pthread_mutex_unlock(&door->server->door_lock);
 }
 
+static void on_pause(void *context)
+{
+    struct door *door = context;
+    pthread_mutex_lock(&door->server->door_lock);
+    tally_add(&door->server->tally, METRIC_listener_pauses, 1);
+    pthread_mutex_unlock(&door->server->door_lock);
+}
+
 static bool open_door(struct server *server, enum protocol protocol, struct addresses addresses,
                       struct error *error)
 {
     struct door *door = &server->doors[protocol];
     *door = (struct door){server, protocol, NULL};
-    struct listener_options options = {addresses, on_accept, door, server->log};
+    struct listener_options options = {addresses, on_accept, on_pause, door, server->log};
     return addresses.count == 0 || (door->listener = listener_start(&options, error));
 }
 
@@ -163,7 +153,7 @@ struct server *server_start(const struct server_options *options, struct error *
                               .logger = options->logger,
                               .log = logger_log(options->logger),
                               .started_ms = clock_now_ms(),
-                              .max_clients = plan_max_clients(options->config)};
+                              .max_clients = budget_plan_descriptors(options->config)};
     command_index_init(&server->commands);
     bool has_reloader = reloader_init(server, options->file) || FAIL(error, "out of memory");
     if (has_reloader && start_threads(server, options->config, error))

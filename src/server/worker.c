@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "net/mailbox.h"
+#include "server/budget.h"
 #include "server/client.h"
 #include "server/shared.h"
 
@@ -178,6 +179,7 @@ static void take_arrivals(void *context, struct list *clients)
         take_view(worker, view);
         sem_post(&worker->view_taken);
     }
+    budget_enforce(worker);
     if (worker->stop_wanted && !worker->stopping)
         begin_stop(worker);
 }

@@ -1,35 +1,23 @@
 """Connections: order, back-pressure, clients that misbehave, listening and stopping."""
 
-import contextlib
 import os
 import random
-import resource
 import signal
 import socket
-import struct
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.node import Node, seawall
+from support.node import seawall
 from support.process import accepts, free_port, wait_until
-from support.wire import encode, is_error
+from support.wire import LARGE, MB, encode, is_error, vanish
 
-MB = 1 << 20
-LARGE = {"large": {
-    "key": "large:{id}", "params": {"id": "int"}, "value": "v",
-    "query": f"SELECT {{id}} || hex(zeroblob({MB // 2})) AS v"}}
+pytestmark = pytest.mark.usefixtures("cap_memory")
 
 
 def wait_for_reads(node, count):
     wait_until(lambda: node.metric("waiting_reads") == count, f"{count} reads to wait")
-
-
-def vanish(wire):
-    wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    wire.close()
 
 
 def listen_on(node, *addresses):
@@ -142,12 +130,13 @@ def test_a_browser_is_closed_before_its_body_runs(shop, dial, head):
     (b"*2000000\r\n", "1048576 words"),
     (b"x" * 70_000, "over 64 KB"),
     (b'GET "a\n', "unbalanced quotes"),
-], ids=["request", "words", "line", "quotes"])
+    (b"*1\r\n" * 100_000, "expected '$'"),
+], ids=["request", "words", "line", "quotes", "nesting"])
 def test_broken_input_is_named_after_the_earlier_replies(shop, dial, data, cause):
     wire = dial(shop).send(b"GET name:1\n" + data)
     value, error = wire.replies(2)
     assert value == "product 1" and is_error(error, "ERR Protocol error") and cause in error
-    assert wire.rest() == b""
+    assert wire.rest() == b"" and shop.metric("protocol_errors") == 1
 
 
 # ---- Back-pressure ----
@@ -192,10 +181,11 @@ def test_large_cold_values_are_loaded_as_they_are_taken(start_shop, dial):
 
 
 def test_too_large_a_reply_is_an_error(start_shop, dial):
-    wire = dial(start_shop(LARGE))
+    node = start_shop(LARGE)
+    wire = dial(node)
     for _ in ("cold", "warm"):
         assert is_error(wire.call("MGET", *["large:1"] * 10_000), "ERR the reply would be over")
-    assert wire.call("PING") == "PONG"
+    assert wire.call("PING") == "PONG" and node.metric("oversized_replies") == 2
 
 
 def test_requests_stay_in_the_socket_while_misses_wait(shop, dial, hold_loads):
@@ -223,37 +213,6 @@ def test_idle_connections_hold_almost_no_memory(start_shop, dial):
 
 
 # ---- Listening and stopping ----
-
-
-def test_clients_beyond_the_open_file_limit_are_told_and_loads_go_on(sqlite, tmp_path, dial):
-    sqlite.create_products()
-    node = Node(tmp_path / "node", "threads: 1\n" + sqlite.config())
-    node.popen_options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (99, 99))
-    with contextlib.ExitStack() as stack:
-        stack.callback(node.start().stop)
-        limit = node.metric("maxclients")
-        wires = [dial(node) for _ in range(limit + 1)]
-        assert is_error(wires[-1].reply(), "ERR max number of clients")
-        assert wires[0].call("EXISTS", "product:1") == 1
-
-
-def test_without_descriptors_the_listener_waits_and_recovers(shop, dial):
-    pid = shop.child.pid
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    shop.client.ping()
-
-    def spent():
-        info = shop.client.info("cpu")
-        return info["used_cpu_sys"] + info["used_cpu_user"]
-
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (8, limits[1]))
-    wire = dial(shop).send(b"PING\n")
-    wait_until(lambda: "new clients must wait" in shop.log, "the warning")
-    before = spent()
-    time.sleep(0.5)  # the span over which idleness is measured
-    assert spent() - before < 0.2
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
-    assert wire.reply() == "PONG"
 
 
 def test_a_socket_file_is_replaced_only_if_it_is_stale(shop, dial, tmp_path_factory):

@@ -4,9 +4,11 @@ import contextlib
 import socket
 import subprocess
 
-from support.wire import encode
+import pytest
 
-MB = 1 << 20
+from support.wire import MB, encode
+
+pytestmark = pytest.mark.usefixtures("cap_memory")
 
 
 def test_a_million_piped_commands(front, redis_server):

@@ -45,6 +45,7 @@ static void send_after(struct deletion *deletion, int64_t delay_ms)
     while (desk->deletion_bytes > MAX_WAITING_BYTES) {
         struct deletion *oldest = LIST_FRONT(&desk->deletions, struct deletion, link);
         oldest->tries_left = 0;
+        tally_add(desk->tally, METRIC_aside_early_deletes, 1);
         send_now(oldest);
     }
 }

@@ -5,7 +5,7 @@
 #include "server/commands/commands.h"
 
 #include "server/client.h"
-#include "server/limits.h"
+#include "server/worker.h"
 
 void transaction_discard(struct transaction *transaction)
 {
@@ -21,6 +21,7 @@ bool transaction_refuse_oversize(const struct call *call)
     if (transaction->requests.size + call->raw.size <= MAX_TRANSACTION_SIZE)
         return false;
     transaction->aborted = true;
+    tally_add(&call->worker->tally, METRIC_oversized_transactions, 1);
     call_fail(call, "ERR a transaction holds at most %d MB of commands",
               MAX_TRANSACTION_SIZE >> 20);
     return true;

@@ -1,9 +1,7 @@
 #include "server/http/response.h"
 
+#include "base/error.h"
 #include "resp/write.h"
-
-#include <stdarg.h>
-#include <stdio.h>
 
 void http_response_begin(const struct http_response *response, const char *status)
 {
@@ -47,12 +45,12 @@ void http_respond(const struct http_response *response, const char *status, cons
 
 void http_refuse(const struct http_response *response, const char *status, const char *format, ...)
 {
-    char message[1024];
+    struct error cause;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message - 1, format, arguments);
+    error_vset(&cause, format, arguments);
     va_end(arguments);
-    size_t size = strlen(message);
-    message[size] = '\n';
-    http_respond(response, status, HTTP_TEXT, (struct text){message, size + 1});
+    size_t size = strlen(cause.message);
+    cause.message[size] = '\n';
+    http_respond(response, status, HTTP_TEXT, (struct text){cause.message, size + 1});
 }

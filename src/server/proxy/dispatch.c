@@ -9,9 +9,6 @@
 #include "server/view.h"
 #include "server/worker.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 const struct cache_config *order_cache_of(const struct call *call, struct text key)
 {
     const struct view *view = call->worker->view;
@@ -21,12 +18,10 @@ const struct cache_config *order_cache_of(const struct call *call, struct text k
 
 bool order_refuse(const struct call *call, const char *format, ...)
 {
-    char message[512];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    call_vfail(call, format, arguments);
     va_end(arguments);
-    call_fail(call, "%s", message);
     struct transaction *transaction = &call->client->session.transaction;
     transaction->aborted = transaction->open;
     return true;

@@ -1,6 +1,7 @@
 #include "server/proxy/link.h"
 
 #include "redis/command.h"
+#include "server/budget.h"
 #include "server/client.h"
 #include "server/view.h"
 #include "server/worker.h"
@@ -166,6 +167,10 @@ static struct link *borrow(struct shard *shard, struct client *client, const str
         if (link->shard == shard)
             return link;
     struct link *link = find(&shard->spare, lane);
+    if (!link && !budget_has_descriptor(client->worker->server)) {
+        error_set(error, "max number of clients reached, and this command needs a connection");
+        return NULL;
+    }
     if (!link && !(link = open_link(shard, lane, error)))
         return NULL;
     link->spare = false;
@@ -265,8 +270,6 @@ void link_send(struct link *link, struct trip *trip, struct text request, bool a
 void link_hold_back(struct link *link, struct client *client)
 {
     struct traffic *traffic = &client->session.traffic;
-    if (traffic->held_bytes > MAX_HELD_SIZE)
-        client->session.end = SESSION_DROPPED;
     if (traffic->held_bytes < PAUSE_SIZE || spool_size(&client->unsent) == 0 || link->paused_for)
         return;
     LIST_EACH(trip, &link->trips, struct trip, queue_link)

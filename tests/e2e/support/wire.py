@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import struct
 
 import pytest
 
@@ -9,6 +10,10 @@ SHOP = {
     "product": {"key": "product:{id}", "table": "product"},
     "name": {"key": "name:{id}", "table": "product", "value": "name"},
 }
+MB = 1 << 20
+LARGE = {"large": {
+    "key": "large:{id}", "params": {"id": "int"}, "value": "v",
+    "query": f"SELECT {{id}} || hex(zeroblob({MB // 2})) AS v"}}
 
 
 class Error(str):
@@ -25,7 +30,7 @@ def is_error(reply, start):
 
 
 class Wire:
-    def __init__(self, address):
+    def __init__(self, address, tls=None):
         if isinstance(address, tuple):
             self.socket = socket.create_connection(address)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -33,6 +38,8 @@ class Wire:
             self.socket = socket.socket(socket.AF_UNIX)
             self.socket.connect(str(address))
         self.socket.settimeout(60)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname="localhost")
         self.input = self.socket.makefile("rb")
 
     def send(self, data):
@@ -78,13 +85,19 @@ class Wire:
         self.socket.close()
 
 
+def vanish(wire):
+    """Resets the connection."""
+    wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    wire.close()
+
+
 @pytest.fixture
 def dial():
     """Opens a Wire to a node, a (host, port) or a socket file, and closes it after the test."""
     wires = []
 
-    def open_wire(where):
-        wires.append(Wire(("127.0.0.1", where.port) if hasattr(where, "port") else where))
+    def open_wire(where, tls=None):
+        wires.append(Wire(("127.0.0.1", where.port) if hasattr(where, "port") else where, tls))
         return wires[-1]
 
     yield open_wire

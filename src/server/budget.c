@@ -1,0 +1,131 @@
+#include "server/budget.h"
+
+#include "net/mailbox.h"
+#include "server/commands/commands.h"
+#include "server/worker.h"
+
+#include <sys/resource.h>
+
+enum {
+    USED_SLACK_SIZE = 8 * WRITE_SIZE /* a buffer's room beyond this has never been touched */
+};
+
+/* ---- Memory ---- */
+
+static size_t size_of(const struct client *client)
+{
+    const struct session *session = &client->session;
+    const struct buffer *unsent = &client->unsent.bytes;
+    /* Open reads count by guesses, until they have had time to become values. */
+    return client->backlog.bytes.size + MIN(unsent->capacity, unsent->size + USED_SLACK_SIZE) +
+           session->transaction.requests.size + session->transaction.block.requests.size +
+           session->replay.bytes.size + session->replies.size + session->traffic.open_bytes +
+           session->traffic.held_bytes + session->traffic.results.bytes.size +
+           (client->stalled ? session->read_bytes : 0);
+}
+
+static void set_charge(struct client *client, size_t size)
+{
+    tally_add(&client->worker->tally, METRIC_client_memory_bytes, (int64_t)(size - client->charge));
+    client->charge = size;
+}
+
+void budget_release(struct client *client)
+{
+    set_charge(client, 0);
+}
+
+/* A client is told why, unless the error would take the place of another reply. */
+static void evict(struct client *client)
+{
+    struct session *session = &client->session;
+    struct worker *worker = client->worker;
+    uint64_t count = tally_add(&worker->tally, METRIC_evicted_clients, 1);
+    if ((count & (count - 1)) == 0)
+        log_write(&worker->server->log, LOG_LEVEL_WARNING,
+                  "clients' buffers are over client_memory; closed a client that held %zu KB",
+                  client->charge >> 10);
+    bool is_told = client->protocol == PROTOCOL_REDIS && session->end == SESSION_OPEN &&
+                   client->needs_input && spool_size(&client->unsent) == 0 &&
+                   !replies_last(&session->replies);
+    session->end = is_told ? SESSION_QUIT : SESSION_DROPPED;
+    transaction_discard(&session->transaction);
+    spool_free(&client->backlog);
+    spool_free(&client->unsent);
+    if (is_told)
+        call_fail(&(struct call){.worker = worker, .out = &client->unsent.bytes},
+                  "OVERLOADED clients' buffers are over client_memory, and this one held the most");
+    budget_release(client);
+    worker_schedule(worker, client);
+}
+
+static uint64_t sum_of(const struct server *server, enum server_metric metric)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < server->worker_count; i++)
+        sum += server->workers[i]->tally.values[metric];
+    return sum;
+}
+
+static bool must_evict(const struct worker *worker, uint64_t budget)
+{
+    const struct server *server = worker->server;
+    return worker->tally.values[METRIC_client_memory_bytes] * (uint64_t)server->config->threads >
+               budget &&
+           sum_of(server, METRIC_client_memory_bytes) > budget;
+}
+
+void budget_enforce(struct worker *worker)
+{
+    while (must_evict(worker, (uint64_t)worker->view->config->client_memory_bytes)) {
+        struct client *largest = LIST_FRONT(&worker->clients, struct client, link);
+        LIST_EACH(client, &worker->clients, struct client, link)
+            if (client->charge > largest->charge)
+                largest = client;
+        evict(largest);
+    }
+}
+
+void budget_charge(struct client *client)
+{
+    size_t before = client->charge;
+    size_t size = client->session.end == SESSION_DROPPED ? 0 : size_of(client);
+    if (size != before)
+        set_charge(client, size);
+    if (size <= before)
+        return;
+    struct worker *worker = client->worker;
+    budget_enforce(worker);
+
+    /* A small step is not worth a look at the other workers' counts. */
+    uint64_t total = worker->tally.values[METRIC_client_memory_bytes];
+    if (total / WRITE_SIZE == (total - MIN(total, size - before)) / WRITE_SIZE)
+        return;
+    const struct server *server = worker->server;
+    for (size_t i = 0; i < server->worker_count; i++)
+        if (must_evict(server->workers[i], (uint64_t)worker->view->config->client_memory_bytes))
+            mailbox_wake(server->workers[i]->arrivals);
+}
+
+/* ---- Descriptors ---- */
+
+size_t budget_plan_descriptors(const struct config *config)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
+        files.rlim_cur = files.rlim_max;
+
+    size_t reserved = 128 + 16 * (size_t)config->threads;
+    for (size_t i = 0; i < config->origin_count; i++)
+        reserved += 3 * (size_t)config->origins[i].connections;
+    return MIN(files.rlim_cur - MIN(reserved, files.rlim_cur / 2), MAX_CLIENTS);
+}
+
+bool budget_has_descriptor(const struct server *server)
+{
+    size_t used = sum_of(server, METRIC_passthrough_connections);
+    for (size_t i = 0; i < server->worker_count; i++)
+        used += server->workers[i]->client_count;
+    return used < server->max_clients;
+}
