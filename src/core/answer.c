@@ -3,9 +3,6 @@
 #include "core/join.h"
 #include "core/node.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 const char *answer_source_name(enum answer_source source)
 {
     static const char *const names[] = {
@@ -34,8 +31,8 @@ static void expire(struct timer *timer)
         if (request->flight)
             join_expire(request->flight, request);
         else
-            answer_errorf(cache, request, ANSWER_UNAVAILABLE,
-                          "Redis did not take the invalidation in time; send it again");
+            answer_failure(cache, request, ANSWER_UNAVAILABLE,
+                           "Redis did not take the invalidation in time; send it again");
     }
 }
 
@@ -80,15 +77,10 @@ void answer_error(struct cache *cache, struct request *request, enum answer_stat
     answer_give(request, (struct answer){.status = status, .value = message}, cause);
 }
 
-void answer_errorf(struct cache *cache, struct request *request, enum answer_status status,
-                   const char *format, ...)
+void answer_failure(struct cache *cache, struct request *request, enum answer_status status,
+                    const char *message)
 {
-    struct error error;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error.message, sizeof error.message, format, arguments);
-    va_end(arguments);
-    struct blob *cause = blob_copy(text_of(error.message));
+    struct blob *cause = blob_copy(text_of(message));
     answer_error(cache, request, status, cause);
     blob_release(cause);
 }

@@ -15,8 +15,8 @@ void answer_give(struct request *request, struct answer answer, struct blob *sto
 void answer_error(struct cache *cache, struct request *request, enum answer_status status,
                   struct blob *cause);
 
-void answer_errorf(struct cache *cache, struct request *request, enum answer_status status,
-                   const char *format, ...) PRINTF_LIKE(4);
+void answer_failure(struct cache *cache, struct request *request, enum answer_status status,
+                    const char *message);
 
 /* For a read that the origin cannot serve: a stale value, else the fallback, else the error. */
 void answer_degraded(struct cache *cache, const struct name *name, struct request *request,

@@ -107,8 +107,7 @@ static void open_cache(struct core *core, struct cache *cache, const struct cach
 
 static void disown_keys(struct cache *cache)
 {
-    explain_note_cache(cache, CAUSE_RELOAD);
-    invalidate_cache(cache, 0);
+    invalidate_cache(cache, 0, CAUSE_RELOAD);
     LIST_EACH(flight, &cache->flights, struct flight, cache_link)
         flight_leave_table(flight);
 }
@@ -129,7 +128,7 @@ static void settle_in(struct cache *cache, struct cache *const *running)
     }
     /* It may have run before, and until now its keys' DELs have gone to Redis as plain ones. */
     if (!has_heard_deletes && cache->core->in_fleet) {
-        invalidate_cache(cache, ADOPTION_MS);
+        invalidate_cache(cache, ADOPTION_MS, CAUSE_RELOAD);
         outbox_post(cache->core, true, text_of(cache->config->name), ADOPTION_MS);
     }
 }

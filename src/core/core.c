@@ -66,7 +66,7 @@ void core_fail_requests(struct core *core)
 {
     CORE_EACH_CACHE(cache, core) {
         LIST_EACH(request, &cache->requests, struct request, deadline_link)
-            answer_errorf(cache, request, ANSWER_UNAVAILABLE, "the node is stopping");
+            answer_failure(cache, request, ANSWER_UNAVAILABLE, "the node is stopping");
     }
 }
 

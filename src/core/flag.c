@@ -36,10 +36,12 @@ void flag_written(struct core *core, const struct error *failure)
 
     flag->is_set = !failure;
     flag->failed = failure != NULL;
+    struct error error;
+    if (failure)
+        error_set(&error, "Redis did not take the invalidation, and %s", failure->message);
     LIST_EACH(request, &flag->requests, struct request, link) {
         if (failure)
-            answer_errorf(NULL, request, ANSWER_UNAVAILABLE,
-                          "Redis did not take the invalidation, and %s", failure->message);
+            answer_failure(NULL, request, ANSWER_UNAVAILABLE, error.message);
         else
             answer_give(request, (struct answer){0}, NULL);
     }

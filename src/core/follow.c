@@ -10,8 +10,6 @@ void follow_lose_place(struct core *core, const char *why)
         return;
     follower->placed = follower->expecting = false;
     core->metrics.log_gaps++;
-    CORE_EACH_CACHE(cache, core)
-        explain_note_cache(cache, CAUSE_GAP);
     log_write(&core->log, LOG_LEVEL_WARNING, "dropping the memory tier: %s", why);
 }
 
@@ -19,7 +17,7 @@ void follow_lose_place(struct core *core, const char *why)
 static void found_gap(struct core *core)
 {
     follow_lose_place(core, "the change log has a gap");
-    invalidate_all(core);
+    invalidate_all(core, CAUSE_GAP);
     CORE_EACH_CACHE(cache, core)
         cache->tag_round = sync_request(core);
 }
@@ -44,8 +42,8 @@ void follow_expect(struct core *core, struct log_position last, int64_t asked_ms
             follower->deaf_ms = core->now_ms;
         follower->placed = true;
         follower->was_behind = false;
+        invalidate_all(core, follower->position.epoch ? CAUSE_GAP : CAUSE_NONE);
         follower->position = last;
-        invalidate_all(core);
     }
     /* One that lags keeps its earlier goal, or it might never reach any. */
     if (!follower->expecting) {
@@ -63,7 +61,7 @@ static void hear_clear(struct core *core, const struct log_record *record)
         return; /* a round has already brought its generation */
     CORE_EACH_CACHE(cache, core) {
         if (record->name.size == 0 || text_equal(record->name, text_of(cache->config->name))) {
-            invalidate_cache(cache, record->window_ms);
+            invalidate_cache(cache, record->window_ms, CAUSE_NONE);
             cache->tag_round = sync_request(core);
         }
     }
@@ -80,12 +78,10 @@ static bool hear(struct core *core, const struct log_record *record)
     struct log_position *position = &core->sync.follower.position;
     if (!follow_is_next(*position, record))
         return false;
-    if (record->kind == RECORD_KEY && record->sender != core->sync.sender)
-        explain_note_key(core, core_hash(core, record->name), CAUSE_OTHER_NODE);
     if (record->kind == RECORD_CLEAR)
         hear_clear(core, record);
     else if (record->kind == RECORD_KEY && record->sender != core->sync.sender)
-        invalidate_key(core, record->name, core_hash(core, record->name), record->window_ms);
+        invalidate_key(core, record->name, record->window_ms, CAUSE_OTHER_NODE);
     else if (record->kind == RECORD_KEY)
         filter_add(core, record->name); /* a filter taken from another node may lack it */
     *position = record->position;

@@ -2,8 +2,10 @@
 
 #include "core/node.h"
 
-void invalidate_key(struct core *core, struct text folded, uint64_t hash, int64_t window_ms)
+void invalidate_key(struct core *core, struct text folded, int64_t window_ms, enum cause cause)
 {
+    uint64_t hash = core_hash(core, folded);
+    explain_note_key(core, hash, cause);
     memory_remove(core, folded, hash);
     flights_overtake_key(core, folded, hash);
     filter_add(core, folded);
@@ -13,8 +15,10 @@ void invalidate_key(struct core *core, struct text folded, uint64_t hash, int64_
     windows_open(&core->windows, hash, time_add(core->now_ms, window_ms), core->now_ms);
 }
 
-void invalidate_cache(struct cache *cache, int64_t window_ms)
+void invalidate_cache(struct cache *cache, int64_t window_ms, enum cause cause)
 {
+    if (cause != CAUSE_NONE)
+        explain_note_cache(cache, cause);
     memory_clear(cache);
     flights_overtake_cache(cache);
     cache->window_end_ms = MAX(cache->window_end_ms, time_add(cache->core->now_ms, window_ms));
@@ -23,8 +27,8 @@ void invalidate_cache(struct cache *cache, int64_t window_ms)
     audits_invalidate_cache(cache);
 }
 
-void invalidate_all(struct core *core)
+void invalidate_all(struct core *core, enum cause cause)
 {
     CORE_EACH_CACHE(cache, core)
-        invalidate_cache(cache, 0);
+        invalidate_cache(cache, 0, cause);
 }

@@ -22,8 +22,7 @@ static void report_keys(struct core *core, const struct lead_report *report)
         cache->metrics.feed_invalidations += report->key_count;
     }
     for (const struct text *key = report->keys; key < report->keys + report->key_count; key++) {
-        explain_note_key(core, core_hash(core, *key), CAUSE_FEED);
-        invalidate_key(core, *key, core_hash(core, *key), window_ms);
+        invalidate_key(core, *key, window_ms, CAUSE_FEED);
         if (core->in_fleet)
             outbox_post(core, false, *key, window_ms);
     }
@@ -35,8 +34,7 @@ static void report_clear(struct core *core, const struct cache_config *config)
     if (cache) {
         cache->metrics.clears++;
         cache->metrics.feed_clears++;
-        explain_note_cache(cache, CAUSE_FEED);
-        invalidate_cache(cache, config->origin->feed.window_ms);
+        invalidate_cache(cache, config->origin->feed.window_ms, CAUSE_FEED);
     }
     if (core->in_fleet)
         outbox_post(core, true, text_of(config->name), config->origin->feed.window_ms);

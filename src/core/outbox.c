@@ -134,9 +134,9 @@ static void raise_doubt(struct core *core)
 static void answer_untaken(struct cache *cache, struct request *request)
 {
     if (cache_is_strict(cache))
-        answer_errorf(cache, request, ANSWER_UNAVAILABLE,
-                      "Redis did not take the invalidation, and cache %s is strict; send it again",
-                      cache->config->name);
+        answer_failure(
+            cache, request, ANSWER_UNAVAILABLE,
+            "Redis did not take the invalidation, and the cache is strict; send it again");
     else
         flag_answer_when_set(cache->core, request);
 }

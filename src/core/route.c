@@ -52,13 +52,13 @@ static void submit_clear(struct core *core, struct request *request)
 {
     struct cache *cache = core_cache_named(core, request->key);
     if (!cache) {
-        answer_errorf(NULL, request, ANSWER_NO_CACHE, "no cache is named '%s'",
-                      TEXT_SHOW(request->key));
+        struct error error;
+        error_set(&error, "no cache is named '%s'", TEXT_SHOW(request->key));
+        answer_failure(NULL, request, ANSWER_NO_CACHE, error.message);
         return;
     }
     cache->metrics.clears++;
-    explain_note_cache(cache, CAUSE_CLEAR);
-    invalidate_cache(cache, cache->config->origin->double_delete_ms);
+    invalidate_cache(cache, cache->config->origin->double_delete_ms, CAUSE_CLEAR);
     tell_fleet(cache, request->key, request);
 }
 
@@ -71,16 +71,14 @@ static void submit_key(struct core *core, struct request *request)
     if (status == ANSWER_INVALID_KEY && request->kind == REQUEST_READ)
         symptom_note_absence(cache, request->key, core_hash(core, request->key));
     if (status != ANSWER_OK) {
-        answer_errorf(cache, request, status, "%s", error.message);
+        answer_failure(cache, request, status, error.message);
     } else if (request->kind == REQUEST_EXPLAIN) {
         explain_key(cache, &name, request);
     } else if (request->kind != REQUEST_INVALIDATE) {
         join_read(cache, &name, request);
     } else {
         cache->metrics.invalidations++;
-        explain_note_key(core, name.folded_hash, CAUSE_DELETE);
-        invalidate_key(core, name.folded, name.folded_hash,
-                       cache->config->origin->double_delete_ms);
+        invalidate_key(core, name.folded, cache->config->origin->double_delete_ms, CAUSE_DELETE);
         tell_fleet(cache, name.folded, request);
     }
 }

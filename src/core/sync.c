@@ -52,10 +52,10 @@ static void adopt_generations(struct core *core, const struct state_op *state)
             continue;
         uint64_t generation = random_mix(state->base ^ random_mix(own->generation));
         uint64_t tag = random_mix(generation ^ cache->config->fingerprint);
-        if (tag != cache->tag && cache->tag && state->op.kind != SHARED_CLEAR)
-            explain_note_cache(cache, CAUSE_GENERATION);
+        bool is_news = cache->tag && state->op.kind != SHARED_CLEAR;
         if (tag != cache->tag)
-            invalidate_cache(cache, cache_bound_window_ms(cache, own->window_ms));
+            invalidate_cache(cache, cache_bound_window_ms(cache, own->window_ms),
+                             is_news ? CAUSE_GENERATION : CAUSE_NONE);
         cache->tag = tag;
     }
 }
