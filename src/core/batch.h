@@ -4,6 +4,7 @@
 #include "base/blob.h"
 #include "base/list.h"
 #include "config/config.h"
+#include "core/fence.h"
 
 enum {
     BATCH_MAX_KEYS = 256
@@ -57,8 +58,9 @@ struct batch {
     int64_t retry_after_ms; /* with BATCH_UNREACHABLE: the origin has asked for this long a rest */
     bool all_failed;        /* with BATCH_DONE: the breaker takes it for a query that was refused */
     bool from_replica;
-    bool described; /* the two below are set, whatever the status */
+    bool described; /* the three below are set, whatever the status */
     enum param_type types[CONFIG_MAX_PARAMS];
+    enum fence fence;
     size_t max_keys; /* how many keys one query of this cache can take */
 };
 

@@ -85,7 +85,8 @@ static void send_fill(struct build *build, struct blob *bytes,
                       void (*done)(struct core *core, struct shared_op *op))
 {
     blob_release(build->entry.value.bytes);
-    build->entry.value = (struct shared_value){SHARED_PRESENT, bytes, LIFE_MS, false};
+    build->entry.value =
+        (struct shared_value){.kind = SHARED_PRESENT, .bytes = bytes, .life_ms = LIFE_MS};
     build->is_void |= !bytes;
     send(build, SHARED_FILL, done);
 }

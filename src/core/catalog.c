@@ -94,6 +94,7 @@ static void open_cache(struct core *core, struct cache *cache, const struct cach
 {
     cache->core = core;
     cache->config = config;
+    cache->fence = FENCE_ANY;
     cache->tag_round = core->in_fleet ? sync_request(core) : 0;
     for (size_t i = 0; i < config->param_count; i++)
         cache->types[i] = config->params[i].type;

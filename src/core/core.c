@@ -11,6 +11,7 @@
 enum {
     WINDOWS_SHARE = 128, /* of the memory budget */
     WINDOWS_MAX_BYTES = 8 << 20,
+    KIN_SHARE = 4, /* of the windows' size, beside them */
 };
 
 /* ---- Making and freeing ---- */
@@ -19,7 +20,7 @@ static bool init(struct core *core, const struct core_options *options)
 {
     const struct config *config = core->config;
     size_t budget = (size_t)config->memory_bytes;
-    size_t windows = MIN(budget / WINDOWS_SHARE, WINDOWS_MAX_BYTES);
+    size_t windows = MIN(budget / WINDOWS_SHARE, WINDOWS_MAX_BYTES), kin = windows / KIN_SHARE;
 
     list_init(&core->shared_ops);
     list_init(&core->flag.requests);
@@ -32,8 +33,8 @@ static bool init(struct core *core, const struct core_options *options)
     bool has_outbox = outbox_init(&core->outbox, core->flag.is_set);
     struct error error;
     return has_audits && has_outbox && flights_init(&core->flights) && pins_init(&core->pins) &&
-           windows_init(&core->windows, windows) && memory_init(core, budget - windows) &&
-           catalog_adopt(core, config, &error);
+           windows_init(&core->windows, windows) && kin_init(&core->kin, kin) &&
+           memory_init(core, budget - windows - kin) && catalog_adopt(core, config, &error);
 }
 
 struct core *core_create(const struct core_options *options, int64_t now_ms)
@@ -83,6 +84,7 @@ void core_destroy(struct core *core)
     pins_free(&core->pins);
     memory_free(core);
     windows_free(&core->windows);
+    kin_free(&core->kin);
     buffer_free(&core->folded);
     free(core);
 }

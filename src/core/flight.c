@@ -71,6 +71,7 @@ void flight_load_begins(struct flight *flight)
     int64_t now_ms = cache->core->now_ms;
     int64_t end_ms = windows_end_ms(&cache->core->windows, flight->name.folded_hash, now_ms);
     end_ms = MAX(end_ms, MAX(cache->window_end_ms, flight->window_end_ms));
+    end_ms = MAX(end_ms, kin_window_end_ms(cache, cache->fence, &flight->name));
 
     flight->state = FLIGHT_LOADING;
     flight->sent_ms = now_ms;
@@ -113,6 +114,7 @@ void flight_loaded(struct flight *flight, struct load *load)
         own_life_ms = MIN(life_ms, flight->window_end_ms - flight->sent_ms);
     flight->stamp =
         memory_stamp(cache, absent, flight->sent_ms, own_life_ms, flight->window_end_ms != 0);
+    flight->stamp.fence = cache->fence;
     timer_stop(&cache->core->timers, &flight->timer);
     if (flight->leased) {
         lease_fill(flight, load->value, life_ms);
@@ -170,6 +172,8 @@ void flight_deliver(struct flight *flight, struct stamp stamp, struct blob *valu
                     enum answer_source source)
 {
     struct cache *cache = flight->cache;
+    if (kin_changed_since(cache->core, stamp.fence, &flight->name, (int64_t)stamp.loaded_ms))
+        flight_overtake(flight);
     if (!flight->overtaken)
         memory_put(cache, &flight->name, stamp, blob_text(value));
     bool is_empty = memory_is_empty(cache, stamp.absent, blob_text(value));

@@ -7,6 +7,7 @@ void invalidate_key(struct core *core, struct text folded, int64_t window_ms, en
     uint64_t hash = core_hash(core, folded);
     explain_note_key(core, hash, cause);
     memory_remove(core, folded, hash);
+    kin_invalidate(core, folded, hash);
     flights_overtake_key(core, folded, hash);
     filter_add(core, folded);
     pins_invalidate_key(core, hash);

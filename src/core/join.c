@@ -12,9 +12,11 @@ static bool is_too_old_to_join(const struct flight *flight)
 {
     const struct cache *cache = flight->cache;
     int64_t now_ms = cache->core->now_ms;
-    return now_ms >= flight_void_ms(flight) ||
-           (flight->state >= FLIGHT_LOADING && !memory_is_confirmed(cache) &&
-            !gate_trusts(memory_gate(cache), flight->sent_ms, now_ms));
+    return flight->state >= FLIGHT_LOADING &&
+           (now_ms >= flight_void_ms(flight) ||
+            kin_changed_since(cache->core, cache->fence, &flight->name, flight->sent_ms) ||
+            (!memory_is_confirmed(cache) &&
+             !gate_trusts(memory_gate(cache), flight->sent_ms, now_ms)));
 }
 
 static void join(struct cache *cache, const struct name *name, struct request *request)

@@ -88,6 +88,23 @@ static void wait_for_holder(struct flight *flight)
 
 /* ---- Reading ---- */
 
+/* Redis fences only the key itself. This does the same for its kin, and for their window. */
+static void fence_value(struct flight *flight)
+{
+    const struct cache *cache = flight->cache;
+    struct shared_value *value = &flight->entry.value;
+    int64_t loaded_ms = flight->sent_ms - flight->entry.age_ms;
+    int64_t end_ms = kin_window_end_ms(cache, value->fence, &flight->name);
+    bool is_in_window = end_ms && loaded_ms < end_ms;
+    /* A loader that had not heard of the window may have asked a replica. */
+    if (!kin_are_known_since(cache, value->fence, loaded_ms) ||
+        (is_in_window && !value->provisional) ||
+        kin_changed_since(cache->core, value->fence, &flight->name, loaded_ms))
+        drop_value(flight);
+    else if (is_in_window)
+        value->life_ms = MIN(value->life_ms, end_ms - loaded_ms);
+}
+
 /* Makes what use it can of the entry's value. Returns whether the flight still has to load. */
 static bool use_value(struct flight *flight)
 {
@@ -96,6 +113,7 @@ static bool use_value(struct flight *flight)
     struct stamp stamp =
         memory_stamp(cache, entry->value.kind == SHARED_ABSENT, flight->sent_ms - entry->age_ms,
                      entry->value.life_ms, entry->value.provisional);
+    stamp.fence = entry->value.fence;
     if (!memory_may_serve(cache, &stamp)) {
         /* It may yet stand in, if the origin fails. */
         if (!flight->overtaken && !memory_find(cache, &flight->name))
@@ -113,6 +131,7 @@ static void judge_entry(struct flight *flight)
 {
     const struct entry_op *entry = &flight->entry;
     bool is_ours = entry->tag == flight->cache->tag;
+    fence_value(flight);
     bool has_value = is_ours && entry->value.kind != SHARED_NOTHING;
     if ((has_value && !use_value(flight)) || !flight_is_wanted(flight)) {
         flight_end(flight);
@@ -246,6 +265,7 @@ void lease_fill(struct flight *flight, struct blob *value, int64_t life_ms)
         .bytes = blob_retain(value),
         .life_ms = life_ms,
         .provisional = provisional,
+        .fence = flight->stamp.fence,
     };
     core_send(flight->cache->core, &flight->entry.op, SHARED_FILL, fill_answered);
 }

@@ -165,6 +165,8 @@ void memory_put(struct cache *cache, const struct name *name, struct stamp stamp
         .stamp = &stamp,
         .rank = memory_is_empty(cache, stamp.absent, value) ? STORE_MINOR : STORE_NORMAL,
     };
+    if (stamp.fence != FENCE_KEY)
+        item.group = kin_group(stamp.fence, name->folded);
     if (pin_note_entry(cache, name, &stamp))
         item.rank = STORE_PINNED;
     store_put(core->memory.store, &item, core->now_ms);

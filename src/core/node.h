@@ -11,6 +11,7 @@
 #include "core/flag.h"
 #include "core/flights.h"
 #include "core/key.h"
+#include "core/kin.h"
 #include "core/memory.h"
 #include "core/outbox.h"
 #include "core/pin.h"
@@ -25,6 +26,7 @@ struct cache {
     bool is_retired;
     uint16_t slot; /* of its gate in the memory tier */
     enum param_type types[CONFIG_MAX_PARAMS];
+    enum fence fence; /* of what it loads, as its origin last told */
 
     struct list flights;
     size_t flight_count;
@@ -64,6 +66,7 @@ struct core {
     struct origin_queue **origins;
     struct memory memory;
     struct windows windows;
+    struct kin kin;
     struct flights flights;
     struct offenders offenders;
     struct pins pins;

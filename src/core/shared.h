@@ -15,6 +15,7 @@
 #include "base/blob.h"
 #include "base/list.h"
 #include "base/moment.h"
+#include "core/fence.h"
 
 enum shared_kind {
     SHARED_GET, /* these four are a struct entry_op */
@@ -56,6 +57,7 @@ struct shared_value {
     struct blob *bytes; /* if SHARED_PRESENT; the operation owns it */
     int64_t life_ms;    /* from the moment of its lease, or TIME_NEVER */
     bool provisional;   /* its life ends with a double-delete window */
+    enum fence fence;
 };
 
 /*

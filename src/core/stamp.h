@@ -1,6 +1,7 @@
 /* What the core keeps with each entry of the memory tier, and what readers check it against. */
 #pragma once
 
+#include "core/fence.h"
 #include "core/request.h"
 #include "store/store.h"
 
@@ -11,7 +12,8 @@ struct __attribute__((packed, aligned(2), may_alias)) stamp {
     uint64_t slot : 16;       /* of its cache's gate */
     uint64_t absent : 1, is_row : 1;
     uint64_t provisional : 1; /* loaded in a double-delete window: never served stale */
-    uint64_t is_copy : 1, has_database : 1, : 3; /* see copy.c */
+    uint64_t fence : 2;
+    uint64_t is_copy : 1, has_database : 1, : 1; /* see copy.c */
     uint32_t epoch;
     uint64_t expires_ms : 40;
     uint64_t loaded_ms : 40; /* the start of its load from the origin, on whichever node */

@@ -30,6 +30,7 @@ enum body_flag {
     FLAG_PRESENT = 1,
     FLAG_PROVISIONAL = 2,
     FLAG_COMPRESSED = 4,
+    FLAG_FENCE = 8, /* the lowest of its two bits */
 };
 
 enum {
@@ -79,8 +80,9 @@ void entry_format_write_body(struct entry_codec *codec, const struct entry_op *f
         bytes.size >= fill->compress_bytes ? compress_into(codec, body + AT_BYTES, bytes) : 0;
     if (!compressed)
         memcpy(body + AT_BYTES, bytes.data, bytes.size);
-    body[AT_FLAGS] = (char)((present ? FLAG_PRESENT : 0) | (compressed ? FLAG_COMPRESSED : 0) |
-                            (value->provisional ? FLAG_PROVISIONAL : 0));
+    body[AT_FLAGS] =
+        (char)((present ? FLAG_PRESENT : 0) | (compressed ? FLAG_COMPRESSED : 0) |
+               (value->provisional ? FLAG_PROVISIONAL : 0) | value->fence * FLAG_FENCE);
     bytes_put(body + AT_LIFE, AT_BYTES - AT_LIFE, (uint64_t)CLAMP(value->life_ms, 0, TIME_NEVER));
     struct text whole = {body, AT_BYTES + (compressed ? compressed : bytes.size)};
     bytes_put(body, AT_FLAGS, body_sum(whole, fill->spelling));
@@ -138,6 +140,7 @@ static bool read_body(struct entry_codec *codec, struct entry_op *get, struct te
             .bytes = bytes,
             .life_ms = (int64_t)bytes_get(body.data + AT_LIFE, AT_BYTES - AT_LIFE),
             .provisional = flags & FLAG_PROVISIONAL,
+            .fence = MIN((unsigned char)flags / FLAG_FENCE, FENCE_ANY),
         };
     return true;
 }

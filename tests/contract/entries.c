@@ -189,10 +189,11 @@ CONTRACT(values_of_any_size_and_content_come_back_exactly)
 
 CONTRACT(absence_and_an_endless_or_provisional_life_are_kept)
 {
-    store(executor, (struct shared_value){SHARED_ABSENT, NULL, LONG_MS, true}, 0);
+    store(executor, (struct shared_value){SHARED_ABSENT, NULL, LONG_MS, true, FENCE_ANY}, 0);
     struct entry_op got = get(executor);
     assert_int_equal(got.value.kind, SHARED_ABSENT);
     assert_true(got.value.provisional);
+    assert_int_equal(got.value.fence, FENCE_ANY);
 
     store(executor, row(TEXT("row"), TIME_NEVER), LONG_MS);
     assert_int_equal(get(executor).value.life_ms, TIME_NEVER);

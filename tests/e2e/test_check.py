@@ -78,13 +78,20 @@ def test_a_collation_that_folding_lacks_is_mended(request, kind, column, check, 
                    "watch": ["word"]}}
     assert check(db.config(table)) == []
     advice = seawall("check", cwd=tmp_path).stdout
-    (finding,) = check(db.config(table, feed=True))
-    assert check(db.config(query, feed=True)) == [finding]
+    (finding,) = [line for line in advice.splitlines() if "cache w: the collation" in line]
+    assert check(db.config(query, feed=True)) == []
+    assert finding in seawall("check", cwd=tmp_path).stdout
     remedy = finding.split("; ")[1]
-    assert finding.startswith("warning: cache w: the collation") and remedy in advice
     db.execute(remedy, "INSERT INTO word (n) VALUES (1)")
     assert db.execute("SELECT id FROM word") == [("a'b",)]
     assert check(db.config(table, feed=True)) == []
+    assert "collation" not in seawall("check", cwd=tmp_path).stdout
+
+
+def test_a_collation_that_makes_every_delete_a_clear_is_a_finding(mysql, check):
+    mysql.execute("CREATE TABLE word (id VARCHAR(9) COLLATE macce_general_ci PRIMARY KEY)")
+    (finding,) = check(mysql.config({"w": {"key": "w:{id}", "table": "word"}}))
+    assert "reloads every key" in finding
 
 
 def test_an_origin_that_cannot_be_reached_is_one_finding(server_database, check):

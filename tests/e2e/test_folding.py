@@ -1,6 +1,8 @@
-"""Whatever characters MariaDB itself equates, no spelling outlives an invalidation."""
+"""Whatever characters the database itself equates, no spelling outlives an invalidation."""
 
 import pytest
+from support.fleet import settle, source_of
+from support.process import wait_until
 
 # Left apart on purpose: see src/core/letters.c.
 UNFOLDED = {"general_ci": "\u0345", "uca1400_ai_ci": "\u0675\u0676\u0677\u0678\ufbdd"}
@@ -50,3 +52,67 @@ def test_deleting_one_spelling_invalidates_the_other(mysql, start_node, collatio
     assert set(client.mget(keys)) == {b"1"}
     client.delete(*(f"word:{name}" for name in stored))
     assert [key for key, value in zip(keys, client.mget(keys)) if value != b"2"] == []
+
+
+LANGUAGES = [
+    ("mysql", "latin1_swedish_ci", "my", "mü"),
+    ("mysql", "latin1_german2_ci", "mueller", "Müller"),
+    ("mysql", "utf8mb4_german2_ci", "ärger", "aerger"),
+    ("mysql", "utf8mb4_danish_ci", "aarhus", "århus"),
+    ("mysql", "utf8mb4_roman_ci", "julius", "ivlivs"),
+    ("mysql", "macce_general_ci", "man", "nam"),
+    ("postgres", "de-u-co-phonebk-ks-level1", "mueller", "müller"),
+    ("postgres", "und-u-ka-shifted-kn-ks-level1", "room-07", "room7"),
+    ("postgres", "da-u-ks-level1", "thor", "þor"),
+    ("postgres", "hu-u-ks-level1", "meggy", "megygy"),
+    ("postgres", "ko-u-ks-level1", "家", "가"),
+]
+
+
+def create_words(database, kind, collation):
+    if kind == "postgres":
+        database.execute(
+            f"CREATE COLLATION own (provider = icu, locale = '{collation}', deterministic = false)")
+        collation = "own"
+    database.execute(f"CREATE TABLE word (id VARCHAR(20) COLLATE {collation} PRIMARY KEY, n INT)")
+    table = "Word" if kind == "postgres" else "`word`"
+    query = f"SELECT n FROM (SELECT 1) one, {table} w WHERE w.id = {{id}}"
+    return {"t": {"key": "t:{id}", "table": "word", "value": "n"},
+            "q": {"key": "q:{id}", "query": query, "value": "n"}}
+
+
+@pytest.mark.parametrize("kind, collation, own, other", LANGUAGES)
+def test_a_languages_rules_hide_no_write(request, start_node, redis_server, kind, collation, own,
+                                         other):
+    database = request.getfixturevalue(kind)
+    caches = create_words(database, kind, collation)
+    head = f"redis: {redis_server.url}\nredis_timeout: 10s\n"
+    node = start_node(head + database.config(caches, double_delete="0s"))
+    keys = [f"{cache}:{word}" for cache in caches for word in (own, other)]
+    for statement, deleted, expected in [
+        (f"INSERT INTO word VALUES ('{own}', 1)", own, b"1"),
+        ("UPDATE word SET n = 2", own, b"2"),
+        (f"UPDATE word SET n = 3 WHERE id = '{other}'", other, b"3"),
+        ("DELETE FROM word", own, None),
+    ]:
+        wait_until(lambda: [source_of(node, key) for key in keys][2:] == ["memory"] * 2,
+                   "kept values")
+        database.execute(statement)
+        node.client.delete(f"t:{deleted}", f"q:{deleted}")
+        assert node.client.mget(keys) == [expected] * len(keys)
+
+
+def test_a_fleet_shares_what_no_kin_has_changed(mysql, start_node, redis_server):
+    caches = create_words(mysql, "mysql", "latin1_swedish_ci")
+    caches["q"]["max_unconfirmed"] = "5m"
+    caches["t"]["max_unconfirmed"] = "100ms"
+    mysql.insert("word", [("my", 1), ("carl", 1)])
+    config = f"redis: {redis_server.url}\nredis_timeout: 10s\n"
+    nodes = [start_node(config + mysql.config(caches, double_delete="0s")) for _ in range(2)]
+    settle(nodes)
+    assert nodes[0].client.mget("q:mü", "q:carl") == [b"1", b"1"]
+    mysql.execute("UPDATE word SET n = 2 WHERE id = 'my'")
+    nodes[0].client.delete("q:my")
+    settle(nodes)
+    assert [source_of(node, "q:carl") for node in nodes] == ["memory", "redis"]
+    assert nodes[1].client.get("q:mü") == b"2"

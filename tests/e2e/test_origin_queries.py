@@ -184,9 +184,8 @@ def test_no_spelling_outlives_an_invalidation(request, serve, kind, column, spel
         database.execute("CREATE EXTENSION citext")
     database.execute(f"CREATE TABLE t (id {column} PRIMARY KEY, n INTEGER)")
     database.insert("t", [(spellings[0], 0)])
-    caches = {"t": {"table": "t", "value": "n"}}
-    if "swedish" not in column:  # only a table's rows say which key is their own
-        caches["q"] = {"query": "SELECT n FROM t WHERE id = {id}", "value": "n"}
+    caches = {"t": {"table": "t", "value": "n"},
+              "q": {"query": "SELECT n FROM t WHERE id = {id}", "value": "n"}}
     node = serve(database, **caches)
     keys = [f"{name}:{spelling}" for name in caches for spelling in spellings]
     for version in range(3):

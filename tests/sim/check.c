@@ -208,7 +208,7 @@ static int64_t fresh_ms(const struct sim *sim, const struct fetch *fetch)
 static bool is_repeat(const struct sim *sim, const struct row *row, const struct fetch *last,
                       const struct fetch *fetch, int64_t excused_ms)
 {
-    return last && last->state != FETCH_FAILED &&
+    return last && last->state != FETCH_FAILED && !last->is_blind &&
            MAX(row->disturbed_ms, excused_ms) < MIN(last->wanted_ms, fetch->wanted_ms) &&
            fetch->begun_ms - last->wanted_ms < fresh_ms(sim, last);
 }
@@ -235,6 +235,8 @@ void check_load(struct sim *sim, struct row *row, struct fetch *fetch)
     const struct scenario *scenario = &sim->scenario;
     const struct fetch *last = fetch->older;
     fetch->wanted_ms = wanted_since_ms(sim, row, fetch);
+    if (scenario->fence)
+        return; /* the invalidations of other keys cause loads */
     if (last && last->spelling != fetch->spelling)
         check_disturb(sim, row, 0); /* Redis holds one spelling at a time */
     /* A node that has waited for two loads in vain loads for itself. */

@@ -39,9 +39,9 @@ void database_open(struct sim *sim)
         struct row *row = &sim->rows[i];
         bool is_spare = i >= sim->row_count;
         row->cache = &sim->config->caches[is_spare ? SCENARIO_CACHES - 1 : i % SCENARIO_CACHES];
-        snprintf(row->keys[0], sizeof row->keys[0], "%.1s:k%d", row->cache->name, i);
+        snprintf(row->keys[0], sizeof row->keys[0], "%.1s:u%d", row->cache->name, i);
         memcpy(row->keys[1], row->keys[0], sizeof row->keys[1]);
-        row->keys[1][strlen("a:")] = 'K';
+        row->keys[1][strlen("a:")] = sim->scenario.fence ? 'y' : 'U';
         row->version = &row->first;
         row->first.content = is_spare ? CONTENT_ABSENT : pick_content(sim);
         row->first.replaced_step = UINT64_MAX;
@@ -78,7 +78,7 @@ struct row *database_pick_to_write(struct sim *sim)
 
 struct row *database_row(struct sim *sim, struct text key)
 {
-    size_t prefix = strlen("a:k");
+    size_t prefix = strlen("a:u");
     int64_t index;
     if (key.size <= prefix ||
         !text_to_integer((struct text){key.data + prefix, key.size - prefix}, &index) ||
@@ -142,9 +142,12 @@ static void hand_back(struct sim *sim, struct query *query)
     error_set(&batch->error, "the query failed");
     batch->described = batch->status != BATCH_UNREACHABLE;
     batch->types[0] = PARAM_TEXT;
+    batch->fence = (enum fence)sim->scenario.fence;
     batch->max_keys = MAX_QUERY_KEYS;
 
     struct node *node = query->node;
+    if (batch->described && !batch->scan)
+        node->knows_fence[batch->cache - sim->config->caches] = true;
     sim_cancel(sim, &query->event);
     list_remove(&query->link);
     free(query);
@@ -174,7 +177,7 @@ static void scan_page(struct sim *sim, const struct batch *batch)
     blob_release(scan->cursor);
     scan->cursor = must(blob_printf("%d", (int)at));
     scan->finished = at >= sim->row_count;
-    scan->is_exact = true;
+    scan->is_exact = !sim->scenario.fence;
 }
 
 /* A window that Redis has lost covers no lag, so the replica then happens to have none. */
@@ -241,6 +244,7 @@ static struct fetch *begin_fetch(struct sim *sim, struct node *node, struct text
         .number = ++sim->fetch_count,
         .node = node,
         .spelling = !text_equal(key, text_of(row->keys[0])),
+        .is_blind = !node->knows_fence[row->cache - sim->config->caches],
         .begun_ms = sim->now_ms,
         .ended_ms = TIME_NEVER,
     };

@@ -91,7 +91,9 @@ static void freeze(struct sim *sim, const struct blow *blow)
 
 static void step_clock(struct sim *sim, const struct blow *blow)
 {
-    int64_t step_ms = sim_between(sim, -MAX_CLOCK_STEP_MS, MAX_CLOCK_STEP_MS);
+    /* Kin are fenced by a value's age, which a clock that is set back falsifies. */
+    int64_t step_ms =
+        sim_between(sim, sim->scenario.fence ? 0 : -MAX_CLOCK_STEP_MS, MAX_CLOCK_STEP_MS);
     blow->server->clock_offset_ms += step_ms;
     sim->setback_ms += MAX(-step_ms, 0);
     lose_windows(sim, 0);

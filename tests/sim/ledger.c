@@ -96,7 +96,7 @@ bool check_late_commit(struct sim *sim, const struct invalidation *early)
     commit->early = early;
     /* It ends with the row's last window, each copy of which counts from when its news came. */
     commit->window_end_ms = early->row->disturbed_ms;
-    if (sim->troubled_ms >= early->sent_ms)
+    if (sim->troubled_ms >= early->sent_ms || scenario->fence)
         commit->window_end_ms =
             sim->now_ms + scenario->double_delete_ms + scenario->redis_timeout_ms + WINDOW_SLACK_MS;
     TALLY(sim, "commit within the window of an earlier invalidation");

@@ -94,6 +94,7 @@ static void start(struct sim *sim, void *subject)
     node->core = must(core_create(&options, node_now_ms(sim, node)));
     node->reader = must(core_reader_open(node->core));
     node->flag_is_stuck = false;
+    memset(node->knows_fence, 0, sizeof node->knows_fence);
     check_node_started(sim, node);
     check_limits_restart(sim, node);
     network_connect(sim, node);

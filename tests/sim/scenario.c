@@ -1,6 +1,6 @@
 #include "sim/scenario.h"
 
-#include "sim/vector.h"
+#include "sim/sim.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -54,6 +54,8 @@ struct scenario scenario_pick(const struct scenario *fixed, struct random *rando
     }
     if (scenario.shards == 0)
         scenario.nodes = 1;
+    if (scenario.fence)
+        scenario.spellings = SIM_MAX_SPELLINGS;
     if (scenario.filter == 0)
         scenario.flood = 0;
     if (scenario.flood && fixed->duration_ms == SCENARIO_FREE)

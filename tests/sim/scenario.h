@@ -10,6 +10,7 @@
     X(shards, 0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 3) /* 0: one node and no Redis; 1: standalone */      \
     X(rows, 1, 2, 2, 4)                        /* in each cache */                                \
     X(spellings, 1, 1, 2)                                                                         \
+    X(fence, 0, 0, 0, 0, 0, 0, 1, 2) /* enum fence; unless 0, the spellings fold apart */         \
     X(strict_caches, 0, 0, 0, 1, 2)                                                               \
     X(ttl_ms, 150, 600, 600000, 600000, 600000, TIME_NEVER)                                       \
     X(jitter_percent, 0, 10, 50)                                                                  \

@@ -110,7 +110,8 @@ static void check_warmth(struct sim *sim)
     /* What a node loaded without a lease is in its memory alone, so one starts afresh. */
     node_crash(sim, sim->nodes, 0);
     sim_pass(sim, REDELIVERY_MS + 2 * check_recovery_ms(sim));
-    if (!network_has_witness_beside(sim, shard) || sim->scenario.skew_ms > REDELIVERY_MS ||
+    if (sim->scenario.fence || !network_has_witness_beside(sim, shard) ||
+        sim->scenario.skew_ms > REDELIVERY_MS ||
         network_log(sim)->state.last.epoch < sim->top_epoch)
         return;
     read_everything(sim);

@@ -73,6 +73,7 @@ struct node {
     int64_t stopped_ms;
     struct meter queries_sent, keys_sent[SCENARIO_CACHES];
     int64_t failures, probes, opened_ms; /* since its last query that reached the origin */
+    bool knows_fence[SCENARIO_CACHES];
 };
 
 struct version {
@@ -102,6 +103,7 @@ struct fetch {
     unsigned number; /* which its value carries */
     const struct node *node;
     int spelling;
+    bool is_blind; /* its node did not yet know the cache's fence */
     int64_t wanted_ms, begun_ms, ended_ms;
     uint64_t snapshot_step; /* when the database read the row */
     const struct version *version;

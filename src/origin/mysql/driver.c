@@ -244,6 +244,10 @@ static struct sql_value value(struct sql_session *session, void *statement, size
 /* Those that core/letters.c names, and the stricter ones of their families. */
 #define FOLDED_COLLATIONS \
     "'_bin$|^(utf8|ascii)[^_]*_(general|unicode|unicode_520|(0900|uca1400)_a[is])_c[is]$'"
+/* Those that equate only kin (core/kin.c). */
+#define KIN_COLLATIONS                                                                             \
+    "'^(utf|ucs2|ascii|latin[157]|gbk|gb2312|cp125[06]|cp1251_(gen|ukr)|cp[89]|koi8|greek|hebrew|" \
+    "euc|[su]jis)'"
 #define OF_TABLE " WHERE table_schema = coalesce(nullif(?, ''), database()) AND table_name = ?"
 
 const struct sql_driver mysql_driver = {
@@ -269,7 +273,8 @@ const struct sql_driver mysql_driver = {
         "SELECT column_name, coalesce(collation_name, ''),"
         " coalesce(collation_name RLIKE " FOLDED_COLLATIONS ", data_type = 'varbinary')"
         " AND data_type NOT IN ('enum', 'set'),"
-        " EXISTS (SELECT 1 FROM information_schema.views" OF_TABLE ")"
+        " EXISTS (SELECT 1 FROM information_schema.views" OF_TABLE "),"
+        " coalesce(collation_name RLIKE " KIN_COLLATIONS ", 0)"
         " FROM information_schema.columns" OF_TABLE " ORDER BY ordinal_position",
     .columns_query_repeats = true,
     .indexes_query =

@@ -207,10 +207,16 @@ static struct sql_value value(struct sql_session *session, void *statement, size
                   : (struct sql_value){SQL_TEXT, text};
 }
 
+/*
+ * In a collation's row, whose columns differ between versions: the ICU locales that equate more
+ * than kin (core/kin.c), and rules of the user's own.
+ */
+#define NOT_KIN "'\"(ko|to)[\"_@-]|[-=](eor|search)|\"collicurules\": \"'"
 #define RELATION "to_regclass(concat_ws('.', quote_ident(nullif($1, '')), quote_ident($2)))"
 
 const struct sql_driver postgres_driver = {
     .syntax = {.name_quote = '"',
+               .lowers_names = true,
                .postgres_strings = true,
                .numbered_marks = true,
                .compares_rows = true},
@@ -236,8 +242,9 @@ const struct sql_driver postgres_driver = {
     .columns_query =
         "SELECT attname, coalesce(collname, ''), (coalesce(collisdeterministic, true) AND"
         " (typname IN ('text', 'varchar', 'bpchar', 'citext') OR typtype = 'e'))::int,"
-        " (relkind IN ('v', 'f'))::int FROM pg_catalog.pg_attribute"
-        " JOIN pg_catalog.pg_class c ON c.oid = attrelid"
+        " (relkind IN ('v', 'f'))::int, "
+        " (collisdeterministic OR to_jsonb(o)::text !~* " NOT_KIN ")::int"
+        " FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid"
         " JOIN pg_catalog.pg_type t ON t.oid = atttypid"
         " LEFT JOIN pg_catalog.pg_collation o ON o.oid = attcollation"
         " WHERE attrelid = " RELATION " AND attnum > 0 AND NOT attisdropped ORDER BY attnum",

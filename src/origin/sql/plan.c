@@ -243,7 +243,7 @@ struct sql_plan *sql_plan_create(struct sql_session *session, const struct cache
     const char *text = cache->table ? make_table_query(session, plan) : cache->query;
     if (text && parse(session, plan, text) && make_slots(session, plan) &&
         describe_plain(session, plan) && choose_columns(session, plan) &&
-        choose_form(session, plan))
+        choose_form(session, plan) && sql_plan_learn_fence(session, plan))
         return plan;
     sql_plan_release(plan);
     return NULL;

@@ -30,6 +30,7 @@ struct sql_plan {
     struct sql_slot *slots;
     const char **marks; /* how the plain statement writes each slot */
     enum param_type types[CONFIG_MAX_PARAMS];
+    enum fence fence;
 
     const char *plain; /* the statement for one key */
     struct sql_shape shape;
@@ -59,6 +60,9 @@ const struct sql_table_column *sql_plan_find_column(struct sql_session *session,
 void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan,
                          void (*write_keys)(struct buffer *out, const struct sql_plan *plan),
                          const char *join);
+
+/* Sets `fence`, once the slots are known. */
+bool sql_plan_learn_fence(struct sql_session *session, struct sql_plan *plan);
 
 /* A driver's `learn_slots`, where the type must come from what a placeholder is compared with. */
 bool sql_plan_probe_slots(struct sql_session *session, struct sql_plan *plan);

@@ -7,7 +7,6 @@
 
 #define COMPARISONS "= < > !"
 #define OPERATORS "+ - * / % | & ^ DIV MOD"
-#define AFTER_FROM "WHERE GROUP HAVING WINDOW ORDER LIMIT UNION EXCEPT INTERSECT"
 
 struct span {
     size_t start, end;
@@ -122,13 +121,13 @@ static void write_probe(struct buffer *out, const struct sql_query *query, size_
                         struct span operand)
 {
     size_t depth = query->tokens[select].depth;
-    size_t from = sql_query_find(query, select, depth, "FROM " AFTER_FROM);
+    size_t from = sql_query_find(query, select, depth, "FROM " SQL_AFTER_FROM);
     if (sql_query_is(query, 0, "WITH"))
         sql_query_write(out, query, 0, sql_query_find(query, 0, 0, "SELECT"), NULL);
     buffer_append(out, TEXT(" SELECT "));
     sql_query_write(out, query, operand.start, operand.end, NULL);
     buffer_append_byte(out, ' ');
-    sql_query_write(out, query, from, sql_query_find(query, from, depth, AFTER_FROM), NULL);
+    sql_query_write(out, query, from, sql_query_find(query, from, depth, SQL_AFTER_FROM), NULL);
 }
 
 /* Tries each SELECT that the placeholder is within, from the innermost. */

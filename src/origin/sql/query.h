@@ -12,6 +12,7 @@ struct sql_syntax {
     bool hash_comments;     /* and `--` needs a space after it */
     bool bracket_names;
     bool postgres_strings; /* E'...' and $tag$...$tag$; comments nest too */
+    bool lowers_names;     /* those that are not quoted */
     bool numbered_marks;   /* parameters are $1, $2, not question marks */
     bool compares_rows;    /* an index serves (a, b) > (1, 2) */
 };
@@ -34,6 +35,9 @@ struct sql_query {
     size_t count;
     size_t slot_count;
 };
+
+/* The words that end a FROM clause. */
+#define SQL_AFTER_FROM "WHERE GROUP HAVING WINDOW ORDER LIMIT UNION EXCEPT INTERSECT"
 
 /* Checks that it is one SELECT, and that its placeholders are those of the cache's pattern. */
 bool sql_query_parse(struct sql_query *query, const char *text, const struct cache_config *cache,

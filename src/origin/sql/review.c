@@ -36,20 +36,20 @@ static void review_indexes(const struct review *review)
     buffer_free(&columns);
 }
 
-/* Another spelling of a key may find the same row, and hear nothing of its changes. */
+/* Under a collation that folding lacks, an invalidation has to reach further. */
 static void review_collation(const struct review *review, struct sql_session *session,
                              const char *name, const struct sql_table *table,
                              const struct sql_table_column *column)
 {
     struct buffer clause = {0};
-    bool is_fed = review->cache->watch.count > 0;
     if (column && !column->folds && *column->collation && !table->is_view &&
         sql_table_recollate(session, name, column->name, &clause) && clause.size > 0)
-        log_write(review->findings, is_fed ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
-                  "cache %s: the collation %s equates keys that Seawall tells apart, so %s may "
-                  "miss a spelling and no filter is complete; ALTER TABLE %s %s",
-                  review->cache->name, column->collation, is_fed ? "the feed" : "DEL",
-                  table->quoted, clause.data);
+        log_write(review->findings, column->fence == FENCE_ANY ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+                  "cache %s: the collation %s equates keys that Seawall tells apart, so an "
+                  "invalidation reloads %s and no filter is complete; ALTER TABLE %s %s",
+                  review->cache->name, column->collation,
+                  column->fence == FENCE_ANY ? "every key" : "similar keys too", table->quoted,
+                  clause.data);
     buffer_free(&clause);
 }
 

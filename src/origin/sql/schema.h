@@ -1,6 +1,7 @@
 /* A database's tables, as its catalog has them. For work on a session. */
 #pragma once
 
+#include "core/fence.h"
 #include "origin/sql/session.h"
 
 /* Lists are linked, in the catalog's order. */
@@ -10,6 +11,7 @@ struct sql_table_column {
     const char *name;
     const char *collation; /* empty if it has none */
     bool folds;            /* whatever the database takes as equal, key_fold does too */
+    enum fence fence;      /* that its collation needs */
 };
 
 struct sql_index {

@@ -166,6 +166,7 @@ static bool load_batch(void *context, struct sql_session *session)
             return false;
         memcpy(batch->types, plan->types, sizeof batch->types);
         batch->max_keys = plan->max_keys;
+        batch->fence = plan->fence;
         bool done = batch->count == 0 || sql_fetch(session, plan, batch, &seen);
         sql_plan_release(plan);
         if (done || session->failure != SQL_STALE || replans == MAX_REPLANS)

@@ -42,14 +42,7 @@ class Fleet:
         return nodes
 
     def settle(self, nodes=None):
-        """Waits until the nodes have delivered everything, and then heard everything."""
-        nodes = nodes or [node for node in self.nodes if node.running]
-        for node in nodes:
-            wait_until(lambda: node.metric("undelivered_invalidations") == 0, "delivery", 60)
-        # The next two confirmations may have been asked for before now.
-        goals = [node.metric("log_confirmations") + 3 for node in nodes]
-        for node, goal in zip(nodes, goals):
-            wait_until(lambda: node.metric("log_confirmations") >= goal, "confirmation", 60)
+        settle(nodes or [node for node in self.nodes if node.running])
 
     def update(self, name, ids=None):
         """Renames products in the database, and returns their keys."""
@@ -79,6 +72,16 @@ class Fleet:
         for node in self.nodes:
             if node.running:
                 assert node.client.mget(self.keys()) == [name.encode() for (name,) in names]
+
+
+def settle(nodes):
+    """Waits until the nodes have delivered everything, and then heard everything."""
+    for node in nodes:
+        wait_until(lambda: node.metric("undelivered_invalidations") == 0, "delivery", 60)
+    # The next two confirmations may have been asked for before now.
+    goals = [node.metric("log_confirmations") + 3 for node in nodes]
+    for node, goal in zip(nodes, goals):
+        wait_until(lambda: node.metric("log_confirmations") >= goal, "confirmation", 60)
 
 
 def source_of(node, key):

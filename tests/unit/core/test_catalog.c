@@ -164,7 +164,8 @@ TEST(an_old_value_from_redis_starts_no_refresh_for_a_cache_that_has_gone)
     struct entry_op *read = sent_entry(rig, SHARED_GET);
     read->tag = tag;
     read->age_ms = 590000;
-    read->value = (struct shared_value){SHARED_PRESENT, blob_copy(TEXT("row")), 600000, false};
+    read->value = (struct shared_value){
+        .kind = SHARED_PRESENT, .bytes = blob_copy(TEXT("row")), .life_ms = 600000};
 
     struct config *old = reload(rig, rig_load_config(REDIS DB));
     answer_all(rig, SHARED_GET);

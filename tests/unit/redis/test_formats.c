@@ -27,7 +27,7 @@ static struct buffer make_entry(struct text value, size_t compress_bytes)
 
     struct entry_op fill = {.spelling = TEXT("key"),
                             .compress_bytes = compress_bytes,
-                            .value = {SHARED_PRESENT, blob_copy(value), 4000, false}};
+                            .value = {SHARED_PRESENT, blob_copy(value), 4000, false, FENCE_KEY}};
     struct entry_codec codec = {0};
     struct buffer argument = {0}, entry = {0};
     entry_format_write_body(&codec, &fill, &argument);
