@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "resp/reply.h"
+#include "resp/request.h"
 
 enum {
     MAX_NAME_SIZE = 128
@@ -117,11 +118,17 @@ static struct reply scalar(struct text map, const char *name)
     return reply_next(&value);
 }
 
+/* A place or a distance among a request's words. Bounded, so that no sum of them overflows. */
+static int64_t distance(struct text map, const char *name, int64_t least)
+{
+    int64_t number = scalar(map, name).number;
+    return CLAMP(number, least, RESP_MAX_WORDS);
+}
+
 static bool learn_spec(struct signatures *signatures, struct signature *signature, struct text map)
 {
     struct text search = field(map, "begin_search"), keys = field(map, "find_keys");
     struct text from = field(search, "spec"), range = field(keys, "spec");
-    bool by_keyword = text_is(scalar(search, "type").text, "keyword");
     if (has_word(field(map, "flags"), "not_key"))
         signature->flags |= SIGNATURE_CHANNELS;
     if (has_word(field(map, "flags"), "incomplete") ||
@@ -134,13 +141,14 @@ static bool learn_spec(struct signatures *signatures, struct signature *signatur
     keyword.data = arena_copy(&signatures->arena, keyword);
     signature->specs[signature->spec_count++] = (struct key_spec){
         .keyword = keyword,
-        .begin = scalar(from, by_keyword ? "startfrom" : "index").number,
+        .begin = keyword.size ? distance(from, "startfrom", -RESP_MAX_WORDS)
+                              : distance(from, "index", 0),
         .counted = text_is(scalar(keys, "type").text, "keynum"),
-        .count_at = scalar(range, "keynumidx").number,
-        .first = scalar(range, "firstkey").number,
-        .last = scalar(range, "lastkey").number,
-        .step = MAX(scalar(range, "keystep").number, 1),
-        .limit = scalar(range, "limit").number,
+        .count_at = distance(range, "keynumidx", 0),
+        .first = distance(range, "firstkey", 0),
+        .last = distance(range, "lastkey", -RESP_MAX_WORDS),
+        .step = distance(range, "keystep", 1),
+        .limit = distance(range, "limit", 0),
     };
     return keyword.data;
 }
@@ -168,7 +176,8 @@ static bool learn_command(struct signatures *signatures, struct text *entry)
                         (has_word(flags, "blocking") ? SIGNATURE_BLOCKS : 0) |
                         (has_word(flags, "no_multi") ? SIGNATURE_NO_MULTI : 0);
 
-    size_t spec_count = (size_t)reply_next(entry).number;
+    struct reply specs = reply_next(entry);
+    size_t spec_count = specs.type == '*' ? (size_t)specs.number : 0;
     if (has_word(flags, "module") && has_word(flags, "movablekeys"))
         signature->flags |= SIGNATURE_HIDES_KEYS;
     signature->spec_count = 0;
