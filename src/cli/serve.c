@@ -3,7 +3,12 @@
 
 #include "server/server.h"
 
+#include <malloc.h>
 #include <unistd.h>
+
+enum {
+    MAPPED_BLOCK_SIZE = 128 << 10
+};
 
 sigset_t serve_hold_signals(void)
 {
@@ -19,6 +24,8 @@ sigset_t serve_hold_signals(void)
 enum cli_status serve_run(struct config *config, const char *file, const sigset_t *signals,
                           void (*on_ready)(const struct config *config))
 {
+    /* Left to itself, malloc raises this, and each thread then keeps the most it has ever held. */
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_SIZE);
     struct error error;
     struct logger logger;
     logger_init(&logger, STDERR_FILENO, config->log_format);
