@@ -63,17 +63,10 @@ static void learn_range(struct topology *topology, const struct peer *from, stru
     }
 }
 
-static void on_map(struct exchange *exchange, struct text replies)
+void cluster_learn_map(struct topology *topology, const struct peer *from, struct text reply)
 {
-    struct topology *topology = CONTAINER_OF(exchange, struct topology, cluster.question);
     struct cluster *cluster = &topology->cluster;
-    const struct peer *from = cluster->asked;
-    cluster->asked = NULL;
-    alarm_ring(topology->group.changed);
-    if (!replies.data)
-        return;
-
-    struct reply head = reply_next(&replies);
+    struct reply head = reply_next(&reply);
     bool refused = head.type != '*' || head.number == 0;
     if (refused && !cluster->refused)
         log_write(topology->group.log, LOG_LEVEL_WARNING, "Redis at %s:%u gave no map of slots: %s",
@@ -84,7 +77,18 @@ static void on_map(struct exchange *exchange, struct text replies)
         return;
     buffer_clear(&cluster->replicas);
     for (int64_t i = 0; i < head.number; i++)
-        learn_range(topology, from, reply_take(&replies));
+        learn_range(topology, from, reply_take(&reply));
+}
+
+static void on_map(struct exchange *exchange, struct text replies)
+{
+    struct topology *topology = CONTAINER_OF(exchange, struct topology, cluster.question);
+    struct cluster *cluster = &topology->cluster;
+    const struct peer *from = cluster->asked;
+    cluster->asked = NULL;
+    alarm_ring(topology->group.changed);
+    if (replies.data)
+        cluster_learn_map(topology, from, replies);
 }
 
 static bool is_informant(const struct peer *peer)

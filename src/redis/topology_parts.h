@@ -35,6 +35,9 @@ extern const struct peer_role sentinel_role;
 void sentinel_review(struct topology *topology);
 void cluster_review(struct topology *topology);
 
+/* Takes a reply to CLUSTER SLOTS. */
+void cluster_learn_map(struct topology *topology, const struct peer *from, struct text reply);
+
 /* Takes the text of a MOVED or ASK error. */
 bool cluster_redirect(struct topology *topology, const struct peer *from, struct text error,
                       bool moved, struct endpoint *target);

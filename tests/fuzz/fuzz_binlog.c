@@ -3,11 +3,10 @@
  * stored position. The seeds were written by real servers, without checksums so that mutations get
  * through.
  */
+#include "feed/binlog/decoder.h"
 #include "fuzz/fuzz.h"
 
 #include "unit/feed/binlog_shop.h"
-
-#include <assert.h>
 
 /* Whatever a decoder has reached can be stored and read back. */
 static void store_and_read(const struct position *position)

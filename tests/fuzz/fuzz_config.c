@@ -1,40 +1,38 @@
-/* A configuration, and after a NUL, a key that is routed, validated and folded by it. */
-#include "core/key.h"
+/* A configuration; and its first line alone, as each kind of value that has a syntax. */
+#include "base/unit.h"
+#include "config/address.h"
+#include "config/url.h"
 #include "fuzz/fuzz.h"
 
-#include <assert.h>
-#include <stdlib.h>
+#include <math.h>
 
-static void try_key(const struct config *config, struct text key)
+static void try_value(char *text)
 {
-    struct key_router *router = key_router_create(config);
-    struct key_params params;
-    const struct cache_config *cache =
-        key.size <= KEY_MAX_SIZE ? key_route(router, key, &params) : NULL;
-    if (cache) {
-        enum param_type types[CONFIG_MAX_PARAMS];
-        struct buffer scratch = {0};
-        struct error error;
-        for (size_t i = 0; i < cache->param_count; i++)
-            types[i] = cache->params[i].type;
-        assert(key_validate(cache, types, &params, &error) || !strchr(error.message, '\n'));
-        assert(key_fold(cache, key, &params, &scratch).size <= KEY_MAX_SIZE);
-        buffer_free(&scratch);
-    }
-    key_router_destroy(router);
+    struct arena arena = {0};
+    struct error error;
+    struct url url;
+    struct address address;
+    double amount;
+    for (enum unit unit = UNIT_DURATION; unit <= UNIT_SHARE; unit++)
+        assert(!unit_parse(unit, text, &amount) || (isfinite(amount) && amount >= 0));
+    if (url_parse(&arena, text, &url, &error))
+        assert(strlen(url.shown) + (url.password ? strlen(url.password) : 0) <= strlen(text));
+    if (address_parse(&arena, text, "/", &address, &error))
+        assert(address_equal(&address, &address) && (address.path || address.port));
+    arena_free(&arena);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char *yaml = strndup(size ? (const char *)data : "", size);
-    size_t used = MIN(strlen(yaml) + 1, size);
+    struct text input = fuzz_input(data, size);
+    char *yaml = fuzz_take_string(&input);
     struct error error;
     struct config *config =
         config_load(&(struct config_source){.file = "fuzz", .yaml = yaml}, &error);
-    if (config) {
-        try_key(config, (struct text){size ? (const char *)data + used : "", size - used});
-        config_free(config);
-    }
+    assert(config || (strncmp(error.message, "fuzz:", 5) == 0 && !strchr(error.message, '\n')));
+    config_free(config);
+    yaml[strcspn(yaml, "\n")] = '\0';
+    try_value(yaml);
     free(yaml);
     return 0;
 }

@@ -3,8 +3,6 @@
 #include "fuzz/fuzz.h"
 #include "server/http/request.h"
 
-#include <assert.h>
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text input = {(const char *)data, size}, plain;

@@ -5,9 +5,6 @@
 #include "feed/postgres/pgoutput.h"
 #include "feed/postgres/wire.h"
 
-#include <assert.h>
-#include <stdlib.h>
-
 static const char yaml[] =
     "origins: {db: {url: 'postgres://db/shop', feed: true}}\n"
     "caches:\n"
