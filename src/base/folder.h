@@ -1,3 +1,4 @@
+/* Makes the folders that a node keeps its state in. */
 #pragma once
 
 /* Opens a folder, making it and its parents if need be, for the owner alone. -1 sets errno. */

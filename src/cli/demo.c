@@ -1,5 +1,4 @@
-/* `seawall demo`: a node over a generated SQLite shop, in a folder that it removes when it stops.
- */
+/* `seawall demo`: a node over a generated SQLite shop, in a folder that goes when it stops. */
 #include "cli/sandbox.h"
 #include "cli/serve.h"
 

@@ -1,26 +1,21 @@
 /* `seawall doctor`: prints the running node's diagnosis. */
 #include "cli/cli.h"
 #include "cli/node.h"
-
-static const char *field(const json_t *finding, const char *name)
-{
-    const char *value = json_string_value(json_object_get(finding, name));
-    return value ? value : "";
-}
+#include "cli/sheet.h"
 
 static void print_finding(const json_t *finding)
 {
     static const char *const subjects[] = {"cache", "origin", "shard"};
-    printf("\n%s", field(finding, "kind"));
+    printf("\n%s", sheet_text(finding, "kind"));
     for (size_t i = 0; i < COUNT_OF(subjects); i++)
-        if (*field(finding, subjects[i]))
-            printf(" (%s %s)", subjects[i], field(finding, subjects[i]));
-    printf("\n  Evidence: %s\n", field(finding, "evidence"));
+        if (*sheet_text(finding, subjects[i]))
+            printf(" (%s %s)", subjects[i], sheet_text(finding, subjects[i]));
+    printf("\n  Evidence: %s\n", sheet_text(finding, "evidence"));
     const json_t *keys = json_object_get(finding, "keys");
     for (size_t i = 0; i < json_array_size(keys); i++)
         printf("%s%s%s", i == 0 ? "  Keys:     " : "", json_string_value(json_array_get(keys, i)),
                i + 1 < json_array_size(keys) ? ", " : "\n");
-    printf("  Remedy:   %s\n", field(finding, "remedy"));
+    printf("  Remedy:   %s\n", sheet_text(finding, "remedy"));
 }
 
 static void print_report(const json_t *incidents, const json_t *advice)

@@ -27,7 +27,7 @@ static const char style[] =
     ".bars{display:grid;grid-template-columns:auto 1fr auto;gap:4px 12px;align-items:center;"
     "margin-bottom:10px}.bars svg{width:100%;height:14px}\n";
 
-void html_text(struct buffer *page, const char *text)
+static void html_text(struct buffer *page, const char *text)
 {
     for (; *text; text++) {
         if (strchr("<>&\"'", *text))

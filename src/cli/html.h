@@ -12,8 +12,6 @@ void html_begin(struct buffer *page, const char *title, const char *subtitle);
 /* Ends the page, writes it to a file (`-` is standard output) and frees it. */
 bool html_save(struct buffer *page, const char *path, struct error *error);
 
-void html_text(struct buffer *page, const char *text);
-
 /* `tag` is markup, and may have attributes: `p class=muted`. */
 void html_element(struct buffer *page, const char *tag, const char *format, ...) PRINTF_LIKE(3);
 

@@ -42,7 +42,7 @@ enum cli_status serve_run(struct config *config, const char *file, const sigset_
         return cli_fail("%s", error.message);
     }
 
-    if (config->cache_count == 0)
+    if (config->cache_count + config->aside_count + config->redis.hosts.count == 0)
         log_write(&log, LOG_LEVEL_WARNING, "%s defines no caches", config->file);
     log_write(&log, LOG_LEVEL_INFO, "Seawall " SEAWALL_VERSION " is ready");
     if (on_ready)

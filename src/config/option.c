@@ -111,8 +111,7 @@ const struct node *option_items(const struct node *node, size_t *count)
     return node->kind == NODE_LIST ? node->first : node;
 }
 
-/* Quotes the value as typed, so never a variable's; and not one that may be a URL or a line run on.
- */
+/* Quotes the value as typed, so never a variable's; not one that may be a URL or a line run on. */
 bool option_refuse(struct loader *loader, const struct option_row *row, const struct node *node,
                    const char *expected)
 {

@@ -35,8 +35,7 @@ static bool check_path(const struct url *url, struct error *error)
     return (!database[size] && size < 10) || FAIL(error, "the database must be a number, as in /0");
 }
 
-/* HOST:PORT alone is taken for redis://HOST:PORT, and as in redis-cli, a lone user for a password.
- */
+/* HOST:PORT alone is taken for redis://HOST:PORT, and a lone user for a password. */
 static bool parse_seed(struct arena *arena, const char *text, struct url *url, struct error *error)
 {
     if (!strpbrk(text, "/@") && !(text = arena_printf(arena, "redis://%s", text)))

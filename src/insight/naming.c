@@ -9,7 +9,8 @@ enum {
     EXAMPLES_OF_A_SHAPE = 10,
 };
 
-const char *naming_judge(struct text name)
+/* What is wrong with a name, or NULL. */
+static const char *naming_judge(struct text name)
 {
     size_t parts = 1;
     bool has_empty_part = name.size == 0;

@@ -11,9 +11,6 @@ struct naming {
     bool failed;
 };
 
-/* What is wrong with a name, or NULL. */
-const char *naming_judge(struct text name);
-
 /* Keeps up to `most` examples, and only a few that differ in nothing but their numbers. */
 void naming_add(struct naming *naming, const struct key_router *router, struct text name,
                 size_t most);
