@@ -12,16 +12,21 @@ enum {
 
 /* ---- Memory ---- */
 
+static size_t replies_size(const struct replies *replies)
+{
+    const struct pending *last = replies_last(replies);
+    return last ? replies->size + last->following.size : 0;
+}
+
 static size_t size_of(const struct client *client)
 {
     const struct session *session = &client->session;
     const struct buffer *unsent = &client->unsent.bytes;
-    /* Open reads count by guesses, until they have had time to become values. */
     return client->backlog.bytes.size + MIN(unsent->capacity, unsent->size + USED_SLACK_SIZE) +
            session->transaction.requests.size + session->transaction.block.requests.size +
-           session->replay.bytes.size + session->replies.size + session->traffic.open_bytes +
-           session->traffic.held_bytes + session->traffic.results.bytes.size +
-           (client->stalled ? session->read_bytes : 0);
+           session->replay.bytes.size + replies_size(&session->replies) +
+           session->traffic.open_bytes + session->traffic.held_bytes +
+           session->traffic.results.bytes.size + session->value_bytes;
 }
 
 static void set_charge(struct client *client, size_t size)
@@ -50,6 +55,7 @@ static void evict(struct client *client)
                    !replies_last(&session->replies);
     session->end = is_told ? SESSION_QUIT : SESSION_DROPPED;
     transaction_discard(&session->transaction);
+    replies_clear(&session->replies);
     spool_free(&client->backlog);
     spool_free(&client->unsent);
     if (is_told)

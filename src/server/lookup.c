@@ -30,6 +30,7 @@ struct part {
     struct lookup *lookup;
     struct size_guess *guess; /* for the key's cache, if this is a read */
     size_t charge;            /* its share of the session's read_bytes */
+    size_t value_size;        /* and of its value_bytes */
     bool open;
 };
 
@@ -39,7 +40,8 @@ struct lookup {
     struct plan plan;
     size_t begun, open;
     struct buffer reply;
-    bool failed; /* `reply` is an error */
+    size_t gathered_size; /* of the values that went into it, which stay in value_bytes */
+    bool failed;          /* `reply` is an error */
     size_t part_count;
     struct part parts[];
 };
@@ -65,6 +67,9 @@ static void set_charge(struct part *part, size_t size)
     struct session *session = &part->lookup->call.client->session;
     session->read_bytes = session->read_bytes - part->charge + size;
     part->charge = size;
+    size_t value_size = size > 0 && !part->open ? part->errand.request.answer.value.size : 0;
+    session->value_bytes = session->value_bytes - part->value_size + value_size;
+    part->value_size = value_size;
 }
 
 static void improve_guess(struct size_guess *guess, const struct answer *answer)
@@ -195,6 +200,10 @@ static void gather_part(struct lookup *lookup, struct part *part)
         buffer_clear(&lookup->reply);
         write_failure(call, request);
     }
+    if (lookup->plan.write && !lookup->failed) {
+        lookup->gathered_size += part->value_size;
+        part->value_size = 0;
+    }
     blob_release(request->storage);
     set_charge(part, 0);
     lookup->plan.gathered++;
@@ -231,6 +240,7 @@ static void release_pending(struct pending *pending)
         if (!part->open)
             blob_release(part->errand.request.storage);
     }
+    lookup->call.client->session.value_bytes -= lookup->gathered_size;
     buffer_free(&lookup->reply);
     lookup->call.client = NULL;
     if (lookup->open == 0)

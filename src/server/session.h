@@ -60,7 +60,8 @@ struct session {
     struct transaction transaction;
     struct spool replay; /* what EXEC has yet to run; it goes before any other input */
     struct replies replies;
-    size_t read_bytes; /* what open reads hold or are expected to */
+    size_t read_bytes;  /* what open reads hold or are expected to */
+    size_t value_bytes; /* the values that they have, in replies not yet whole too */
     struct traffic traffic;
     struct aside_session aside;
 };

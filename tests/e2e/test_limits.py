@@ -156,6 +156,20 @@ def test_unread_replies_stay_within_client_memory(tight, dial):
     wait_until(lambda: tight.metric("client_memory_bytes") == 0)
 
 
+@pytest.mark.parametrize("requests", [
+    encode("GET", "name:1") + encode("GET", "large:1") * 10,
+    encode("MGET", "name:1", *["large:1"] * 10),
+], ids=["pipeline", "mget"])
+def test_values_behind_a_miss_stay_within_client_memory(tight, dial, hold_loads, requests):
+    tight.client.get("large:1")
+    with hold_loads():
+        wires = [dial(tight).send(requests) for _ in range(4)]
+        wait_until(lambda: tight.metric("evicted_clients") >= 3)
+    for wire in wires:
+        vanish(wire)
+    wait_until(lambda: tight.metric("client_memory_bytes") == 0)
+
+
 @pytest.mark.concurrent
 def test_a_hog_on_one_thread_makes_room_for_a_client_of_another(tight, dial):
     wait_until(lambda: tight.metric("connected_clients") == 1)
