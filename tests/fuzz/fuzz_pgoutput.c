@@ -3,7 +3,7 @@
 
 #include "feed/changes.h"
 #include "feed/postgres/pgoutput.h"
-#include "feed/postgres/wire.h"
+#include "feed/cursor.h"
 
 static const char yaml[] =
     "origins: {db: {url: 'postgres://db/shop', feed: true}}\n"
@@ -32,13 +32,13 @@ static void check_items(void *context, const struct rule *rule)
     assert(count == rule->committed_count * (rule->watch->lookup ? rule->watch->key.count : 1));
 }
 
-static void decode_all(struct pgoutput *decoder, struct changes *changes, struct wire wire)
+static void decode_all(struct pgoutput *decoder, struct changes *changes, struct cursor wire)
 {
     enum pgoutput_result result = PGOUTPUT_MORE;
     struct error error;
-    while (result != PGOUTPUT_FAILED && wire.rest.size > 0) {
-        size_t size = wire_number(&wire, 2);
-        result = pgoutput_decode(decoder, wire_bytes(&wire, MIN(size, wire.rest.size)), &error);
+    while (result != PGOUTPUT_FAILED && wire.left > 0) {
+        size_t size = cursor_big(&wire, 2);
+        result = pgoutput_decode(decoder, cursor_take(&wire, MIN(size, wire.left)), &error);
         if (result == PGOUTPUT_COMMITTED)
             decoder->options->sink.commit(changes, TEXT(""));
         if (size % 4 == 0)
@@ -63,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     decoder->options = &options;
     decoder->holds = holds;
     if (pgoutput_init(decoder))
-        decode_all(decoder, &changes, (struct wire){.rest = {(const char *)data, size}});
+        decode_all(decoder, &changes, cursor_of((struct text){(const char *)data, size}));
     pgoutput_free(decoder);
     free(decoder);
     changes_free(&changes);

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
-#include "feed/binlog/cursor.h"
+#include "feed/cursor.h"
 #include "feed/reader.h"
 
 /* The type codes of a table map. */

@@ -1,7 +1,7 @@
 /* The frame of a binlog event. */
 #pragma once
 
-#include "feed/binlog/cursor.h"
+#include "feed/cursor.h"
 
 enum {
     EVENT_HEADER_SIZE = 19,

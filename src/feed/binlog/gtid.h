@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "feed/binlog/cursor.h"
+#include "feed/cursor.h"
 
 /* Unused bytes are zeros. */
 struct gtid_source {

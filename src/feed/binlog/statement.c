@@ -1,7 +1,7 @@
 #include "feed/binlog/statement.h"
 
 #include "base/macro.h"
-#include "feed/binlog/cursor.h"
+#include "feed/cursor.h"
 
 #include <strings.h>
 

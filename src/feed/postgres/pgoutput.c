@@ -1,7 +1,7 @@
 #include "feed/postgres/pgoutput.h"
 
 #include "base/random.h"
-#include "feed/postgres/wire.h"
+#include "feed/cursor.h"
 #include "origin/postgres/types.h"
 
 #include <ctype.h>
@@ -102,8 +102,8 @@ static enum sql_type type_of(const struct pgoutput *decoder, uint32_t oid)
     const struct known *type = find(decoder, TYPE_KEY(oid));
     if (!type)
         return builtin_type(oid, TEXT(""));
-    struct wire wire = {.rest = type->definition};
-    return wire_string(&wire).size ? SQL_TEXT : builtin_type(0, wire_string(&wire));
+    struct cursor wire = cursor_of(type->definition);
+    return cursor_string(&wire).size ? SQL_TEXT : builtin_type(0, cursor_string(&wire));
 }
 
 static bool add_binding(struct known *relation, size_t table, size_t width)
@@ -120,12 +120,12 @@ static bool add_binding(struct known *relation, size_t table, size_t width)
 }
 
 static void place_column(const struct pgoutput *decoder, const struct known *relation, size_t index,
-                         struct wire *wire)
+                         struct cursor *wire)
 {
-    bool is_identity = wire_number(wire, 1) & 1;
-    struct text name = wire_string(wire);
-    enum sql_type type = type_of(decoder, (uint32_t)wire_number(wire, 4));
-    wire_bytes(wire, 4);
+    bool is_identity = cursor_big(wire, 1) & 1;
+    struct text name = cursor_string(wire);
+    enum sql_type type = type_of(decoder, (uint32_t)cursor_big(wire, 4));
+    cursor_take(wire, 4);
     for (struct binding *binding = relation->bindings; binding; binding = binding->next) {
         const struct watched_table *table = &decoder->options->tables[binding->table];
         for (size_t i = 0; i < table->column_count; i++) {
@@ -149,20 +149,20 @@ static bool bind(const struct pgoutput *decoder, struct known *relation)
             !add_binding(relation, i, options->tables[i].column_count))
             return false;
     }
-    struct wire wire = {.rest = relation->definition};
-    wire_string(&wire);
-    wire_string(&wire);
-    relation->has_full_identity = wire_number(&wire, 1) == 'f';
-    relation->column_count = wire_number(&wire, 2);
+    struct cursor wire = cursor_of(relation->definition);
+    cursor_string(&wire);
+    cursor_string(&wire);
+    relation->has_full_identity = cursor_big(&wire, 1) == 'f';
+    relation->column_count = cursor_big(&wire, 2);
     for (size_t i = 0; i < relation->column_count && !wire.failed; i++)
         place_column(decoder, relation, i, &wire);
     relation->is_bound = !wire.failed && relation->column_count <= PGOUTPUT_MAX_COLUMNS;
     return relation->is_bound;
 }
 
-static const struct known *read_relation(const struct pgoutput *decoder, struct wire *wire)
+static const struct known *read_relation(const struct pgoutput *decoder, struct cursor *wire)
 {
-    struct known *relation = find(decoder, wire_number(wire, 4));
+    struct known *relation = find(decoder, cursor_big(wire, 4));
     bool is_ready = relation && ((relation->is_bound && relation->version == decoder->version) ||
                                  bind(decoder, relation));
     wire->failed |= !is_ready || !decoder->in_transaction;
@@ -171,16 +171,16 @@ static const struct known *read_relation(const struct pgoutput *decoder, struct 
 
 /* ---- Rows ---- */
 
-static void read_tuple(struct wire *wire, const struct known *relation, struct cell *row)
+static void read_tuple(struct cursor *wire, const struct known *relation, struct cell *row)
 {
-    wire->failed |= wire_number(wire, 2) != relation->column_count;
+    wire->failed |= cursor_big(wire, 2) != relation->column_count;
     for (size_t i = 0; i < relation->column_count && !wire->failed; i++) {
-        uint64_t kind = wire_number(wire, 1);
+        uint64_t kind = cursor_big(wire, 1);
         row[i] = (struct cell){.kind = kind == 'n'   ? CELL_NULL
                                        : kind == 'u' ? CELL_SAME
                                                      : CELL_TEXT};
         if (kind == 't')
-            row[i].bytes = wire_bytes(wire, wire_number(wire, 4));
+            row[i].bytes = cursor_take(wire, cursor_big(wire, 4));
         else
             wire->failed |= kind != 'n' && kind != 'u';
     }
@@ -228,16 +228,16 @@ static struct cell pick_old(struct pgoutput *decoder, const struct known *relati
     return cell.kind == CELL_SAME ? (struct cell){.kind = CELL_UNKNOWN} : cell;
 }
 
-static void read_change(struct pgoutput *decoder, char action, struct wire *wire)
+static void read_change(struct pgoutput *decoder, char action, struct cursor *wire)
 {
     const struct known *relation = read_relation(decoder, wire);
     if (!relation || !relation->bindings)
         return;
-    char old_form = 0, form = (char)wire_number(wire, 1);
+    char old_form = 0, form = (char)cursor_big(wire, 1);
     if (action != 'I' && (form == 'K' || form == 'O')) {
         old_form = form;
         read_tuple(wire, relation, decoder->old_row);
-        form = action == 'U' ? (char)wire_number(wire, 1) : 0;
+        form = action == 'U' ? (char)cursor_big(wire, 1) : 0;
     }
     wire->failed |= form != (action == 'D' ? 0 : 'N') || (action == 'D' && !old_form);
     if (action != 'D')
@@ -256,11 +256,11 @@ static void read_change(struct pgoutput *decoder, char action, struct wire *wire
     }
 }
 
-static void read_truncate(const struct pgoutput *decoder, struct wire *wire)
+static void read_truncate(const struct pgoutput *decoder, struct cursor *wire)
 {
     const struct reader_sink *sink = &decoder->options->sink;
-    uint64_t count = wire_number(wire, 4);
-    wire_bytes(wire, 1);
+    uint64_t count = cursor_big(wire, 4);
+    cursor_take(wire, 1);
     for (const struct known *relation; count-- > 0 && (relation = read_relation(decoder, wire));) {
         for (const struct binding *own = relation->bindings; own; own = own->next)
             sink->table(sink->context, own->table, "TRUNCATE");
@@ -270,22 +270,22 @@ static void read_truncate(const struct pgoutput *decoder, struct wire *wire)
 enum pgoutput_result pgoutput_decode(struct pgoutput *decoder, struct text message,
                                      struct error *error)
 {
-    struct wire wire = {.rest = message};
-    char kind = (char)wire_number(&wire, 1);
+    struct cursor wire = cursor_of(message);
+    char kind = (char)cursor_big(&wire, 1);
     if (kind == 'I' || kind == 'U' || kind == 'D') {
         read_change(decoder, kind, &wire);
         arena_free(&decoder->spellings);
     } else if (kind == 'B' || kind == 'C') {
         wire.failed |= decoder->in_transaction == (kind == 'B');
         decoder->in_transaction = kind == 'B';
-        wire_bytes(&wire, kind == 'B' ? 16 : 9);
+        cursor_take(&wire, kind == 'B' ? 16 : 9);
         if (kind == 'B')
-            decoder->xid = (uint32_t)wire_number(&wire, 4);
+            decoder->xid = (uint32_t)cursor_big(&wire, 4);
         else
-            decoder->end_lsn = wire_number(&wire, 8);
+            decoder->end_lsn = cursor_big(&wire, 8);
     } else if (kind == 'R' || kind == 'Y') {
-        uint64_t oid = wire_number(&wire, 4);
-        wire.failed |= !learn(decoder, kind == 'R' ? oid : TYPE_KEY(oid), wire.rest);
+        uint64_t oid = cursor_big(&wire, 4);
+        wire.failed |= !learn(decoder, kind == 'R' ? oid : TYPE_KEY(oid), cursor_rest(&wire));
     } else if (kind == 'T') {
         read_truncate(decoder, &wire);
     } else {

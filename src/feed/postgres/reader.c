@@ -10,7 +10,7 @@
 #include "base/hash.h"
 #include "feed/postgres/query.h"
 #include "feed/postgres/snapshot.h"
-#include "feed/postgres/wire.h"
+#include "feed/cursor.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -80,8 +80,8 @@ static void interrupt(void *reader)
 
 static void write_history(const struct wal_reader *reader, char at[LSN_AT])
 {
-    at = wire_put(wire_put(at, POSITION_VERSION, 1), reader->stream.system, 8);
-    wire_put(wire_put(at, reader->stream.timeline, 4), reader->catalog.publication, 4);
+    at = put_big(put_big(at, POSITION_VERSION, 1), reader->stream.system, 8);
+    put_big(put_big(at, reader->stream.timeline, 4), reader->catalog.publication, 4);
 }
 
 /* 0 unless the position is of this stream's history. */
@@ -89,9 +89,9 @@ static uint64_t lsn_of(const struct wal_reader *reader, struct text position)
 {
     char history[LSN_AT];
     write_history(reader, history);
-    struct wire wire = {.rest = position};
-    return text_equal(wire_bytes(&wire, LSN_AT), (struct text){history, LSN_AT})
-               ? wire_number(&wire, 8)
+    struct cursor wire = cursor_of(position);
+    return text_equal(cursor_take(&wire, LSN_AT), (struct text){history, LSN_AT})
+               ? cursor_big(&wire, 8)
                : 0;
 }
 
@@ -100,7 +100,7 @@ static void report_commit(struct wal_reader *reader, uint64_t lsn)
     const struct reader_sink *sink = &reader->options->sink;
     reader->owes_commit = false;
     reader->reported_lsn = MAX(reader->reported_lsn, lsn);
-    wire_put(reader->position.data + LSN_AT, reader->reported_lsn, 8);
+    put_big(reader->position.data + LSN_AT, reader->reported_lsn, 8);
     sink->commit(sink->context, buffer_text(&reader->position));
 }
 
@@ -114,7 +114,7 @@ static bool is_changed(const struct wal_reader *reader, size_t index, struct tex
     const struct catalog_table *table = &reader->catalog.tables[index];
     uint64_t listing = hash_text(text_of(reader->options->tables[index].name),
                                  table->listing + reader->old_writers[index].may_remain);
-    wire_put(wire_put(entry, listing, LISTING_SIZE), table->signature, 8);
+    put_big(put_big(entry, listing, LISTING_SIZE), table->signature, 8);
     return position.size > 0 && !memmem(position.data, position.size, entry, size);
 }
 
@@ -179,17 +179,17 @@ static void release(void *context, struct text position)
 
 static bool take_message(struct wal_reader *reader, struct text message, struct error *error)
 {
-    struct wire wire = {.rest = message};
+    struct cursor wire = cursor_of(message);
     struct pgoutput *decoder = &reader->decoder;
-    if (wire_number(&wire, 1) == 'k') { /* a keepalive, with how far the server has sent */
-        uint64_t lsn = wire_number(&wire, 8);
+    if (cursor_big(&wire, 1) == 'k') { /* a keepalive, with how far the server has sent */
+        uint64_t lsn = cursor_big(&wire, 8);
         if (!decoder->in_transaction)
             report_commit(reader, lsn);
         return true;
     }
-    wire_bytes(&wire, 24);
+    cursor_take(&wire, 24);
     reader->messages++;
-    enum pgoutput_result result = pgoutput_decode(decoder, wire.rest, error);
+    enum pgoutput_result result = pgoutput_decode(decoder, cursor_rest(&wire), error);
     if (result != PGOUTPUT_COMMITTED)
         return result == PGOUTPUT_MORE;
     reader->messages = 0;

@@ -1,7 +1,7 @@
 #include "feed/postgres/stream.h"
 
 #include "base/clock.h"
-#include "feed/postgres/wire.h"
+#include "feed/cursor.h"
 #include "origin/postgres/link.h"
 #include "origin/postgres/types.h"
 
@@ -127,8 +127,8 @@ bool postgres_stream_report(struct postgres_stream *stream, uint64_t written, ui
                             bool wants_reply, struct error *error)
 {
     char status[34] = "r";
-    char *at = wire_put(wire_put(wire_put(status + 1, written, 8), flushed, 8), flushed, 8);
-    wire_put(wire_put(at, 0, 8), wants_reply, 1);
+    char *at = put_big(put_big(put_big(status + 1, written, 8), flushed, 8), flushed, 8);
+    put_big(put_big(at, 0, 8), wants_reply, 1);
     set_deadline(stream, stream->timeout_ms);
     bool sent = (PQputCopyData(stream->connection, status, sizeof status) == 1 &&
                  PQflush(stream->connection) == 0) ||

@@ -1,6 +1,6 @@
 /*
- * Reads the binlog's encodings from bytes that may be cut short. Reading past the end gives zeros
- * and sets `failed`, which stays set, so a parser reads freely and checks once.
+ * Reads the streams' encodings from bytes that may be cut short. Reading past the end gives zeros
+ * and sets `failed`, which stays set, so a parser reads freely and checks once. Pure functions.
  */
 #pragma once
 
@@ -34,6 +34,14 @@ static inline struct text cursor_rest(struct cursor *cursor)
     return cursor_take(cursor, cursor->left);
 }
 
+/* Takes the NUL after it too. */
+static inline struct text cursor_string(struct cursor *cursor)
+{
+    struct text string = cursor_take(cursor, strnlen(cursor->at, cursor->left));
+    cursor_take(cursor, 1);
+    return string;
+}
+
 /* Takes `expected` if it comes next. */
 static inline bool cursor_accept(struct cursor *cursor, struct text expected)
 {
@@ -62,12 +70,20 @@ static inline uint64_t cursor_big(struct cursor *cursor, size_t size)
     return number;
 }
 
+/* Writes what cursor_big reads, and returns where it ends. */
+static inline char *put_big(char *at, uint64_t number, size_t size)
+{
+    while (size-- > 0)
+        *at++ = (char)(number >> 8 * size);
+    return at;
+}
+
 static inline uint8_t cursor_byte(struct cursor *cursor)
 {
     return (uint8_t)cursor_little(cursor, 1);
 }
 
-/* The client protocol's length-encoded integer. */
+/* MySQL's length-encoded integer. */
 static inline uint64_t cursor_packed(struct cursor *cursor)
 {
     uint8_t first = cursor_byte(cursor);
