@@ -37,7 +37,9 @@ static bool fail(struct sql_session *session)
         failure = SQL_TIMED_OUT;
     else if (code == SQLITE_MISMATCH)
         failure = SQL_BAD_KEY;
-    else if (code == SQLITE_TOOBIG || code == SQLITE_NOMEM || code == SQLITE_READONLY)
+    else if (code == SQLITE_TOOBIG)
+        failure = SQL_TOO_LARGE;
+    else if (code == SQLITE_NOMEM || code == SQLITE_READONLY)
         failure = SQL_REFUSED;
     return sql_fail(session, failure, "SQLITE", "%s", sqlite3_errmsg(database_of(session)));
 }
@@ -206,6 +208,8 @@ static bool execute(struct sql_session *session, void *statement, const struct s
     if ((size_t)sqlite3_bind_parameter_count(statement) != count)
         return sql_fail(session, SQL_REFUSED, NULL,
                         "the query has a parameter of the database's own; write it as {name}");
+    sqlite3_limit(database_of(session), SQLITE_LIMIT_LENGTH,
+                  session->max_row_bytes ? (int)session->max_row_bytes : INT32_MAX);
     for (size_t i = 0; i < count; i++)
         if (bind(statement, (int)i + 1, params[i]) != SQLITE_OK)
             return fail(session);

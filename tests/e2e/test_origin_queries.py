@@ -243,6 +243,18 @@ def test_two_rows_or_a_large_value_fail_only_their_own_key(database, serve):
     assert "more than one row" in str(two) and "max_value" in str(large)
 
 
+def test_a_huge_row_is_refused_before_it_is_read(database, serve):
+    database.create_products()
+    size = "CASE WHEN id = 2 THEN 34000000 ELSE id END"
+    body = f"hex(zeroblob({size} / 2))" if database.kind == "sqlite" else f"repeat('0', {size})"
+    query = f"SELECT {body} AS body FROM product WHERE id = {{id}}"
+    node = serve(database, t={"query": query, "value": "body"})
+    huge, four, six = read_all(node, ["t:2", "t:4", "t:6"])
+    assert "a row is far larger than max_value" in str(huge)
+    assert (four, six, node.client.get("t:8")) == (b"0" * 4, b"0" * 6, b"0" * 8)
+    assert "unreachable" not in node.log
+
+
 def test_an_endless_result_is_abandoned(database, serve):
     database.create_products(1000)
     query = ("SELECT a.id FROM product p, product a, product b, product c"
@@ -257,7 +269,9 @@ def test_an_endless_result_is_abandoned(database, serve):
 def test_sessions_cannot_write(postgres, serve):
     postgres.create_products()
     postgres.execute("GRANT ALL ON product TO PUBLIC")
-    query = "WITH gone AS (DELETE FROM product WHERE id = {id} RETURNING id) SELECT id FROM gone"
+    postgres.execute("CREATE FUNCTION erase(bigint) RETURNS int LANGUAGE sql"
+                     " AS 'DELETE FROM product WHERE id = $1 RETURNING id'")
+    query = "SELECT erase({id})"
     with pytest.raises(redis.ResponseError, match="^UNAVAILABLE.*read-only"):
         serve(postgres, q={"query": query}).client.get("q:1")
 

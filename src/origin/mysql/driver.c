@@ -19,6 +19,10 @@ enum {
     MYSQL_CLIENT_INTERACTION_TIMEOUT = 4031,
 };
 
+enum {
+    NET_PACKET_REFUSED = 1 /* in the library's net.error, where a failed read is 2 */
+};
+
 struct link {
     MYSQL *mysql;
     /* For the statement that is running: first its parameters, then its columns. */
@@ -67,6 +71,9 @@ static bool fail(struct sql_session *session, MYSQL_STMT *statement)
     MYSQL *mysql = ((struct link *)session->link)->mysql;
     bool is_own = statement && mysql_stmt_errno(statement); /* not so for one among the rows */
     unsigned code = is_own ? mysql_stmt_errno(statement) : mysql_errno(mysql);
+    /* The library calls it a lost connection too when it refuses a packet. */
+    if (mysql->net.error == NET_PACKET_REFUSED)
+        return sql_fail(session, SQL_TOO_LARGE, NULL, "a row is too large");
     char digits[12];
     snprintf(digits, sizeof digits, "%u", code);
     return sql_fail(session, classify(code), digits, "%s",
@@ -176,6 +183,8 @@ static bool execute(struct sql_session *session, void *statement, const struct s
                         "a placeholder stands where the server sees only text");
     if (!make_room(link, count))
         return sql_fail_memory(session);
+    /* A row is one packet. The library reads its option for this only when it connects. */
+    link->mysql->net.max_packet_size = session->max_row_bytes ? session->max_row_bytes : INT32_MAX;
     link->params = params;
     link->param_count = count;
     for (size_t i = 0; i < count; i++)

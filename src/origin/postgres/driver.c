@@ -8,6 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define TOO_LARGE "seawall_row_too_large"
+
+enum {
+    MOST_COMPRESSION = 256 /* of a stored value, by lz4 */
+};
+
 struct link {
     PGconn *connection;
     PGresult *row;
@@ -29,6 +35,9 @@ static enum sql_failure classify(const PGresult *result, const char *code)
     const char *context = PQresultErrorField(result, PG_DIAG_CONTEXT);
     if ((begins(code, "22") || begins(code, "23")) && context && strchr(context, '$'))
         return SQL_BAD_KEY;
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (begins(code, "22P02") && message && strstr(message, TOO_LARGE))
+        return SQL_TOO_LARGE;
     if (begins(code, "57014"))
         return SQL_TIMED_OUT;
     if (begins(code, "57P"))
@@ -124,6 +133,28 @@ static bool describe(struct sql_session *session, const char *text, struct sql_s
     return done;
 }
 
+/*
+ * libpq takes a row of any size, so the server has to refuse it, which a cast that fails does. The
+ * stored size is cheap to ask for, and settles most rows.
+ */
+static bool prepare_bounded(struct sql_session *session, const char *name, const char *text)
+{
+    const struct link *link = session->link;
+    size_t most = session->max_row_bytes;
+    struct buffer bounded = {0};
+    buffer_printf(&bounded,
+                  "SELECT * FROM (SELECT * FROM (%s) q OFFSET 0) r WHERE CASE"
+                  " WHEN pg_column_size(r.*) <= %zu THEN true"
+                  " WHEN pg_column_size(r.*) <= %zu AND octet_length((r.*)::text) <= %zu THEN true"
+                  " ELSE ('" TOO_LARGE " ' || pg_column_size(r.*))::int > 0 END",
+                  text, most / MOST_COMPRESSION, most, most);
+    bool done = buffer_string(&bounded)
+                    ? succeeded(session, PQprepare(link->connection, name, bounded.data, 0, NULL))
+                    : sql_fail_memory(session);
+    buffer_free(&bounded);
+    return done;
+}
+
 static void *prepare(struct sql_session *session, const char *text)
 {
     struct link *link = session->link;
@@ -133,7 +164,8 @@ static void *prepare(struct sql_session *session, const char *text)
         return NULL;
     }
     snprintf(statement->name, sizeof statement->name, "seawall%" PRIu64, ++link->statements_made);
-    if (succeeded(session, PQprepare(link->connection, statement->name, text, 0, NULL)))
+    if (session->max_row_bytes ? prepare_bounded(session, statement->name, text)
+        : succeeded(session, PQprepare(link->connection, statement->name, text, 0, NULL)))
         return statement;
     free(statement);
     return NULL;

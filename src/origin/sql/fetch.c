@@ -9,6 +9,7 @@
 enum {
     MAX_WASTED_ROWS = 1000,
     MAX_BATCH_BYTES = 32 << 20, /* with more than one key; the core then splits the batch */
+    MIN_ROW_BYTES = 32 << 20,   /* a row may have large columns that the value leaves out */
 };
 
 /* One key that goes to the database. */
@@ -31,6 +32,12 @@ struct fetch {
     size_t wasted_rows, bytes;
     struct buffer own_key, folded[2];
 };
+
+/* As the database spells it, a row may be twice the size of its value. */
+static size_t max_row_bytes(const struct cache_config *cache)
+{
+    return (size_t)CLAMP(2 * MIN(cache->max_value_bytes, INT32_MAX) + 65536, MIN_ROW_BYTES, INT32_MAX);
+}
 
 static bool accept(void *context, uint64_t signature)
 {
@@ -172,6 +179,10 @@ static bool run_each(struct fetch *fetch, struct sql_session *session, struct sq
             origin_refuse(fetch->current->load, LOAD_INVALID,
                           "the database cannot read this key: %s",
                           plan->cache->sensitive ? session->code : session->error.message);
+        } else if (session->failure == SQL_TOO_LARGE) {
+            origin_refuse(fetch->current->load, LOAD_FAILED,
+                          "a row is far larger than max_value (%" PRId64 " bytes)",
+                          plan->cache->max_value_bytes);
         } else if (fetch->wasted_rows <= MAX_WASTED_ROWS) {
             return false;
         }
@@ -262,7 +273,9 @@ bool sql_fetch(struct sql_session *session, struct sql_plan *plan, struct batch 
         if (admit(plan, &batch->loads[i], &fetch.keys[fetch.count]))
             fetch.wanted[fetch.count++].load = &batch->loads[i];
     bool together = plan->form && fetch.count > 1;
+    session->max_row_bytes = max_row_bytes(plan->cache);
     done = done && (together ? run_together : run_each)(&fetch, session, params);
+    session->max_row_bytes = 0;
 
     for (size_t i = 0; i < fetch.count; i++) {
         if (done)

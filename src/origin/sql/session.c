@@ -135,7 +135,7 @@ static struct sql_statement take_statement(struct sql_session *session, size_t i
 /* Leaves the statement first in the list. */
 static void *prepare(struct sql_session *session, const char *text)
 {
-    struct sql_statement statement = {hash_text(text_of(text), 0), NULL};
+    struct sql_statement statement = {hash_text(text_of(text), session->max_row_bytes), NULL};
     for (size_t i = 0; i < session->statement_count && !statement.handle; i++)
         if (session->statements[i].name == statement.name)
             statement = take_statement(session, i);
@@ -190,6 +190,8 @@ bool sql_session_run(struct sql_session *session, const struct sql_run *run)
                sql_fail(session, SQL_TIMED_OUT, NULL, "it ended too late");
     if (session->link && session->failure == SQL_STALE)
         session->driver->release(session, take_statement(session, 0).handle);
+    if (session->failure == SQL_TOO_LARGE && !session->driver->abandon)
+        disconnect(session);
     return false;
 }
 
