@@ -152,6 +152,30 @@ static void write_cache(struct draft *draft, const char *name, const char *table
     draft->cache_count++;
 }
 
+/* A key is text, so a column of 16 bytes is reached as a UUID. */
+static bool write_params(struct draft *draft, struct sql_session *session,
+                         const struct sql_table *table, const struct sql_index *index)
+{
+    struct buffer *out = &draft->text, select = {0};
+    for (size_t i = 0; i < index->column_count; i++) {
+        buffer_append(&select, i ? TEXT(", ") : TEXT("SELECT "));
+        sql_write_name(&select, &session->driver->syntax, text_of(index->columns[i]));
+    }
+    buffer_printf(&select, " FROM %s", table->quoted);
+    struct sql_shape shape;
+    bool done = sql_session_describe(session, &select, &shape, &draft->arena), has_any = false;
+    buffer_free(&select);
+    for (size_t i = 0; done && i < shape.count; i++) {
+        if (shape.columns[i].size != UUID_BYTES)
+            continue;
+        buffer_append(out, has_any ? TEXT("      ") : TEXT("    params:\n      "));
+        write_scalar(out, index->columns[i]);
+        buffer_append(out, TEXT(": uuid\n"));
+        has_any = true;
+    }
+    return done || sql_session_is_usable(session);
+}
+
 struct step {
     struct draft *draft;
     struct sql_table_name *table;
@@ -183,9 +207,10 @@ static bool add_table(void *context, struct sql_session *session)
         return true;
     }
     const char *name = name_cache(draft, table_name);
-    if (name)
-        write_cache(draft, name, table_name, &table, index);
-    return name || sql_fail_memory(session);
+    if (!name)
+        return sql_fail_memory(session);
+    write_cache(draft, name, table_name, &table, index);
+    return write_params(draft, session, &table, index);
 }
 
 bool draft_caches(struct draft *draft, struct sql_session *session)

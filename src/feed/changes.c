@@ -1,5 +1,7 @@
 #include "feed/changes.h"
 
+#include "origin/sql/fetch.h"
+
 enum {
     KEPT_BYTES = 4096 /* of an empty rule's buffer */
 };
@@ -109,18 +111,50 @@ struct text changes_next_item(struct text *items)
     return item;
 }
 
+/* MySQL's UUID_TO_BIN(uuid, 1) stores the three parts of a UUID's time in reverse. */
+static void write_uuid(struct buffer *out, const char *bytes, bool is_swapped)
+{
+    static const uint8_t swapped[UUID_BYTES] = {4, 5, 6, 7, 2, 3, 0, 1, 8, 9, 10, 11, 12, 13, 14, 15};
+    char ordered[UUID_BYTES];
+    for (size_t i = 0; i < UUID_BYTES; i++)
+        ordered[i] = bytes[is_swapped ? swapped[i] : i];
+    sql_value_write_uuid(out, ordered);
+}
+
+/* Returns whether the key has a packed UUID. */
+static bool add_key(struct changes *changes, const struct cache_config *cache,
+                    struct key_params params, bool is_swapped, struct buffer *items)
+{
+    struct buffer *key = &changes->key;
+    size_t starts[CONFIG_MAX_PARAMS];
+    bool has_uuid = false;
+    buffer_clear(key);
+    for (size_t i = 0; i < cache->param_count; i++) {
+        buffer_append(key, cache->literals[i]);
+        starts[i] = key->size;
+        bool is_uuid = sql_fetch_is_packed_uuid(&cache->params[i], params.values[i]);
+        if (is_uuid)
+            write_uuid(key, params.values[i].data, is_swapped);
+        else
+            buffer_append(key, params.values[i]);
+        params.values[i].size = key->size - starts[i];
+        has_uuid |= is_uuid;
+    }
+    buffer_append(key, cache->literals[cache->param_count]);
+    for (size_t i = 0; i < cache->param_count; i++)
+        params.values[i].data = buffer_text(key).data + starts[i];
+    if (!key->failed)
+        add_item(items, key_fold(cache, buffer_text(key), &params, &changes->folded));
+    items->failed |= key->failed || changes->folded.failed;
+    return has_uuid;
+}
+
 void changes_add_key(struct changes *changes, const struct cache_config *cache,
                      const struct key_params *params, struct buffer *items)
 {
-    buffer_clear(&changes->key);
-    for (size_t i = 0; i < cache->param_count; i++) {
-        buffer_append(&changes->key, cache->literals[i]);
-        buffer_append(&changes->key, params->values[i]);
-    }
-    buffer_append(&changes->key, cache->literals[cache->param_count]);
-    if (!changes->key.failed)
-        add_item(items, key_fold(cache, buffer_text(&changes->key), params, &changes->folded));
-    items->failed |= changes->key.failed || changes->folded.failed;
+    /* Only the query knows which order it packs a UUID in. */
+    if (add_key(changes, cache, *params, false, items) && cache->query)
+        add_key(changes, cache, *params, true, items);
 }
 
 static void open_rule(struct changes *changes, struct rule *rule)

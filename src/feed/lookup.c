@@ -1,6 +1,7 @@
 #include "feed/lookup.h"
 
 #include <strings.h>
+#include <utf8proc.h>
 
 struct lookup {
     struct changes *changes;
@@ -95,6 +96,16 @@ static bool visit(void *context, struct sql_session *session)
            sql_fail(session, SQL_REFUSED, NULL, "it gives too many keys");
 }
 
+/* The stream gives no types. What is not UTF-8, or has a NUL, can only be of a binary column. */
+static struct sql_value as_param(struct text value)
+{
+    utf8proc_int32_t character = 1;
+    for (size_t at = 0; at < value.size && character > 0;)
+        at += (size_t)utf8proc_iterate((const uint8_t *)value.data + at,
+                                       (utf8proc_ssize_t)(value.size - at), &character);
+    return (struct sql_value){character > 0 ? SQL_TEXT : SQL_BINARY, value};
+}
+
 static bool is_as_described(void *context, uint64_t signature)
 {
     return ((const struct lookup *)context)->shape.signature == signature;
@@ -118,7 +129,7 @@ static bool work(void *context, struct sql_session *session)
             const struct sql_token *token = &lookup->query.tokens[i];
             if (token->kind == SQL_TOKEN_PLACEHOLDER)
                 lookup->params[token->slot] =
-                    (struct sql_value){SQL_TEXT, values.values[token->param]};
+                    as_param(values.values[token->param]);
         }
         ok = sql_session_run(session, &run);
     }

@@ -188,6 +188,9 @@ static int bind(sqlite3_stmt *statement, int index, struct sql_value param)
     int64_t integer;
     if (param.type == SQL_BOOLEAN)
         return sqlite3_bind_int(statement, index, param.text.data[0] == 't');
+    char uuid[UUID_BYTES];
+    if (param.type == SQL_PACKED_UUID && sql_value_pack_uuid(param.text.data, uuid))
+        return sqlite3_bind_blob(statement, index, uuid, sizeof uuid, SQLITE_TRANSIENT);
     if (param.type == SQL_BINARY)
         return sqlite3_bind_blob64(statement, index, param.text.data, param.text.size,
                                    SQLITE_STATIC);

@@ -1,5 +1,7 @@
 #include "feed/binlog/gtid.h"
 
+#include "origin/sql/value.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -72,12 +74,8 @@ static bool parse_domain(struct gtid_set *set, const char **at)
 static bool parse_source(struct gtid_set *set, const char **at)
 {
     struct gtid_range range = {0};
-    for (size_t i = 0; i < sizeof range.source.uuid; i++, *at += 2) {
-        *at += **at == '-';
-        if (!isxdigit((uint8_t)(*at)[0]) || !isxdigit((uint8_t)(*at)[1]))
-            return false;
-        range.source.uuid[i] = (uint8_t)strtoul((char[]){(*at)[0], (*at)[1], 0}, NULL, 16);
-    }
+    if (!(*at = sql_value_pack_uuid(*at, range.source.uuid)))
+        return false;
     while (**at == ':') {
         uint64_t thread;
         if (take_number(at, ':', &range.first)) {
@@ -107,12 +105,7 @@ bool gtid_parse(struct gtid_set *set, const char *text)
 
 static void print_source(const struct gtid_source *source, struct buffer *out)
 {
-    for (size_t i = 0; i < sizeof source->uuid; i++) {
-        if (i >= 4 && i <= 10 && i % 2 == 0)
-            buffer_append_byte(out, '-');
-        buffer_append_byte(out, "0123456789abcdef"[source->uuid[i] >> 4]);
-        buffer_append_byte(out, "0123456789abcdef"[source->uuid[i] & 15]);
-    }
+    sql_value_write_uuid(out, source->uuid);
     if (source->tag[0])
         buffer_printf(out, ":%s", source->tag);
 }

@@ -73,12 +73,6 @@ static bool restore_zeros(struct cursor *value, size_t size, uint8_t bytes[stati
     return true;
 }
 
-static void spell_uuid(const uint8_t *bytes, struct buffer *out)
-{
-    for (size_t i = 0; i < 16; i++)
-        buffer_printf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", bytes[i]);
-}
-
 /* As MariaDB prints it: unlike inet_ntop, it shortens even a single group of zeros. */
 static void spell_inet6(const uint8_t *bytes, struct buffer *out)
 {
@@ -110,7 +104,7 @@ static bool spell_fixed(const struct column *column, struct cursor *value, struc
     if (!restore_zeros(value, size, bytes))
         return false;
     if (column->spelling == SPELL_UUID)
-        spell_uuid(bytes, out);
+        sql_value_write_uuid(out, bytes);
     else if (column->spelling == SPELL_INET6)
         spell_inet6(bytes, out);
     else if (column->spelling == SPELL_INET4)

@@ -105,6 +105,10 @@ MYSQL_BIND mysql_cell_bind_param(struct mysql_cell *cell, struct sql_value param
         integer.is_unsigned = param.text.data[0] != '-' && cell->integer > INT64_MAX;
         return integer;
     }
+    if (param.type == SQL_PACKED_UUID) {
+        sql_value_pack_uuid(param.text.data, cell->bytes);
+        param = (struct sql_value){SQL_BINARY, {cell->bytes, UUID_BYTES}};
+    }
     bool is_number = param.type == SQL_INTEGER || param.type == SQL_NUMBER;
     bool has_zone = param.type == SQL_INSTANT && param.text.data[param.text.size - 1] == 'Z';
     return (MYSQL_BIND){

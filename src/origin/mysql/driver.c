@@ -156,6 +156,7 @@ static bool describe(struct sql_session *session, const char *text, struct sql_s
     bool done = (shape->columns = arena_allocate(arena, shape->count + 1, sizeof *shape->columns));
     for (size_t i = 0; done && i < shape->count; i++) {
         shape->columns[i].type = mysql_cell_type(&fields[i]);
+        shape->columns[i].size = shape->columns[i].type == SQL_BINARY ? fields[i].length : 0;
         done = (shape->columns[i].name = arena_copy(arena, text_of(fields[i].name)));
     }
     mysql_stmt_close(statement);

@@ -64,7 +64,7 @@ static bool widen(struct sql_session *session, struct sql_plan *plan)
     memcpy(inferred, plan->slots, count * sizeof *inferred);
     for (struct sql_slot *slot = plan->slots; slot < plan->slots + count; slot++)
         if (is_integer(plan, slot->param))
-            *slot = (struct sql_slot){slot->param, slot->token, SQL_INTEGER, "int8"};
+            *slot = (struct sql_slot){slot->param, slot->token, SQL_INTEGER, .cast = "int8"};
 
     PGresult *result = try_casts(session, plan);
     if (!result && sql_session_is_usable(session)) {
@@ -92,6 +92,9 @@ bool postgres_learn_slots(struct sql_session *session, struct sql_plan *plan)
 
 void postgres_write_param(struct buffer *out, struct sql_value param, bool in_array)
 {
+    char uuid[UUID_BYTES];
+    if (param.type == SQL_PACKED_UUID && sql_value_pack_uuid(param.text.data, uuid))
+        param = (struct sql_value){SQL_BINARY, {uuid, sizeof uuid}};
     if (param.type == SQL_BINARY)
         buffer_append(out, in_array ? TEXT("\\\\x") : TEXT("\\x"));
     for (size_t i = 0; i < param.text.size && (in_array || param.type == SQL_BINARY); i++) {

@@ -127,7 +127,7 @@ static bool describe(struct sql_session *session, const char *text, struct sql_s
         const char *name = arena_copy(arena, text_of(PQfname(result, i)));
         done = postgres_type_find(session, PQftype(result, i), &type, arena) &&
                (name || sql_fail_memory(session));
-        shape->columns[i] = (struct sql_column){name, type.type, type.detail};
+        shape->columns[i] = (struct sql_column){name, type.type, .detail = type.detail};
     }
     PQclear(result);
     return done;

@@ -15,6 +15,7 @@ struct sql_column {
     const char *name;
     enum sql_type type;
     uint32_t detail; /* the driver's */
+    size_t size;     /* the most bytes of a binary column, where the database says; else 0 */
 };
 
 /* What a statement returns. */

@@ -70,7 +70,10 @@ bool sql_fetch_write_key(struct buffer *out, struct sql_session *session,
         if (value.type == SQL_NULL)
             return false;
         buffer_append(out, cache->literals[i]);
-        sql_value_write_bytes(out, value);
+        if (sql_fetch_is_packed_uuid(&cache->params[i], value.text))
+            sql_value_write_uuid(out, value.text.data);
+        else
+            sql_value_write_bytes(out, value);
     }
     buffer_append(out, cache->literals[cache->param_count]);
     return true;

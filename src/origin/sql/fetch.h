@@ -16,6 +16,12 @@ bool sql_fetch(struct sql_session *session, struct sql_plan *plan, struct batch 
 struct sql_value sql_fetch_key_value(struct sql_session *session, const struct sql_shape *shape,
                                      size_t index);
 
+/* Whether a column's value is the bytes of a placeholder's UUID, whose text would be longer. */
+static inline bool sql_fetch_is_packed_uuid(const struct param_config *param, struct text value)
+{
+    return param->type == PARAM_UUID && value.size == UUID_BYTES;
+}
+
 /* Writes the key of the row at hand, whose placeholders' values begin at column `first`. */
 bool sql_fetch_write_key(struct buffer *out, struct sql_session *session,
                          const struct cache_config *cache, const struct sql_shape *shape,

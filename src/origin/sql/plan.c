@@ -131,7 +131,7 @@ static bool make_slots(struct sql_session *session, struct sql_plan *plan)
         return sql_fail_memory(session);
     for (size_t i = 0; i < query->count; i++)
         if (query->tokens[i].kind == SQL_TOKEN_PLACEHOLDER)
-            plan->slots[query->tokens[i].slot] = (struct sql_slot){query->tokens[i].param, i, 0, 0};
+            plan->slots[query->tokens[i].slot] = (struct sql_slot){.param = query->tokens[i].param, .token = i};
     if (!plan->driver->learn_slots(session, plan))
         return false;
 
@@ -141,9 +141,13 @@ static bool make_slots(struct sql_session *session, struct sql_plan *plan)
         if (!cache->params[slot->param].type &&
             (slot->type == SQL_INTEGER || slot->type == SQL_UUID))
             plan->types[slot->param] = slot->type == SQL_INTEGER ? PARAM_INT : PARAM_UUID;
-    for (struct sql_slot *slot = plan->slots; slot < plan->slots + query->slot_count; slot++)
-        if (slot->type == SQL_UNKNOWN && plan->types[slot->param] == PARAM_INT)
+    for (struct sql_slot *slot = plan->slots; slot < plan->slots + query->slot_count; slot++) {
+        enum param_type type = plan->types[slot->param];
+        if (slot->type == SQL_UNKNOWN && type == PARAM_INT)
             slot->type = SQL_INTEGER;
+        if (slot->type == SQL_BINARY && type == PARAM_UUID && (!slot->size || slot->size == UUID_BYTES))
+            slot->type = SQL_PACKED_UUID;
+    }
     return true;
 }
 

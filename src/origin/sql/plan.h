@@ -12,6 +12,7 @@ struct sql_slot {
     size_t token;
     enum sql_type type; /* what the database reads it as */
     const char *cast;   /* the database's name for that type, where statements need it */
+    size_t size;        /* as its column's */
 };
 
 struct sql_plan {

@@ -111,6 +111,12 @@ static struct span find_operand(const struct sql_query *query, size_t index)
                : (struct span){0, 0};
 }
 
+static bool is_argument(const struct sql_query *query, size_t index)
+{
+    return sql_query_is(query, index - 1, "(") && is_name(query, index - 2) &&
+           !sql_query_is(query, index - 2, "IN");
+}
+
 static bool is_row_count(const struct sql_query *query, size_t index)
 {
     return sql_query_is(query, index - 1, "LIMIT OFFSET") ||
@@ -147,6 +153,9 @@ static bool probe(struct sql_session *session, const struct sql_query *query, st
         write_probe(&text, query, i, operand);
         if (sql_session_describe(session, &text, &shape, &arena)) {
             slot->type = shape.columns[0].type;
+            slot->size = shape.columns[0].size;
+            if (slot->type == SQL_BINARY && is_argument(query, slot->token))
+                slot->type = SQL_UNKNOWN; /* the function makes the bytes, as UNHEX does */
             if (slot->type == SQL_DATETIME && session->driver->times_are_text)
                 slot->type = SQL_TEXT;
             break;

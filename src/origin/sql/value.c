@@ -86,6 +86,29 @@ void sql_value_write_json(struct buffer *out, struct sql_value value)
         json_write_string(out, value.text);
 }
 
+void sql_value_write_uuid(struct buffer *out, const void *bytes)
+{
+    const uint8_t *from = bytes;
+    for (size_t i = 0; i < UUID_BYTES; i++) {
+        if (i >= 4 && i <= 10 && i % 2 == 0)
+            buffer_append_byte(out, '-');
+        buffer_append_byte(out, "0123456789abcdef"[from[i] >> 4]);
+        buffer_append_byte(out, "0123456789abcdef"[from[i] & 15]);
+    }
+}
+
+const char *sql_value_pack_uuid(const char *text, void *bytes)
+{
+    uint8_t *to = bytes;
+    for (size_t i = 0; i < UUID_BYTES; i++, text += 2) {
+        text += *text == '-';
+        if (!isxdigit((uint8_t)text[0]) || !isxdigit((uint8_t)text[1]))
+            return NULL;
+        to[i] = (uint8_t)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
+    }
+    return text;
+}
+
 struct sql_value sql_value_of_float(double number, bool is_single, struct buffer *scratch)
 {
     if (isnan(number))

@@ -3,11 +3,16 @@
 
 #include "base/buffer.h"
 
+enum {
+    UUID_BYTES = 16
+};
+
 enum sql_type {
     SQL_UNKNOWN, /* written as text */
     SQL_NULL,
     SQL_TEXT,
     SQL_UUID,
+    SQL_PACKED_UUID, /* only of a parameter: a UUID's text, for which the database has 16 bytes */
     SQL_INTEGER,
     SQL_NUMBER,  /* a decimal or a float, which may be NaN or infinite */
     SQL_BOOLEAN, /* 1 or t, 0 or f */
@@ -28,6 +33,10 @@ void sql_value_write_json(struct buffer *out, struct sql_value value);
 
 /* As in JSON, but with no quotes, escapes or base64; a JSON column stays as it is stored. */
 void sql_value_write_bytes(struct buffer *out, struct sql_value value);
+
+/* Between a UUID's bytes and its text. Packing returns where the text ends, or NULL if it is none. */
+void sql_value_write_uuid(struct buffer *out, const void *bytes);
+const char *sql_value_pack_uuid(const char *text, void *bytes);
 
 /* The fewest digits that read back as `number`, kept in `scratch`. */
 struct sql_value sql_value_of_float(double number, bool is_single, struct buffer *scratch);
