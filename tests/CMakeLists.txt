@@ -22,5 +22,5 @@ add_subdirectory(sim)
 target_link_libraries(engine_library PRIVATE seawall)
 target_sources(engine_allocation PRIVATE ${library_sources})
 target_link_options(engine_allocation PRIVATE
-  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strndup)
 add_subdirectory(fuzz)

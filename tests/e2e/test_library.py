@@ -32,3 +32,10 @@ def test_the_library_shares_a_fleet_with_the_daemon(sqlite, redis_server, start_
     node = start_node(config)
     assert node.client.get("product:1") == b'{"id":1,"name":"product 1"}'
     assert node.metric("queries", origin="db") == 0
+
+
+def test_any_allocation_may_fail_in_a_fleet(redis_server):
+    program = BUILD / "tests" / "engine_allocation"
+    result = subprocess.run([program, redis_server.url], capture_output=True, text=True,
+                            timeout=300)
+    assert result.returncode == 0, result.stdout + result.stderr
