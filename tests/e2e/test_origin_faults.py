@@ -5,6 +5,7 @@ import contextlib
 import os
 import shutil
 import socket
+import subprocess
 
 import pytest
 import redis
@@ -183,3 +184,30 @@ def test_sqlite_follows_its_file_and_never_creates_it(sqlite, start_node, tmp_pa
     sqlite.path.write_text("not a database " * 100)
     with pytest.raises(redis.ResponseError, match="^UNAVAILABLE.*not a database"):
         node.client.get("product:9")
+
+
+RESOLVER = """
+#include <dlfcn.h>
+#include <netdb.h>
+#include <string.h>
+int getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
+                struct addrinfo **found)
+{
+    __typeof__(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
+    return host && strcmp(host, "db.test") == 0 ? EAI_AGAIN : real(host, port, hints, found);
+}
+"""
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql"])
+def test_a_name_server_that_keeps_failing_holds_no_connection(kind, start_node, tmp_path):
+    resolver = tmp_path / "resolver.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", resolver],
+                   input=RESOLVER, text=True, check=True)
+    options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    node = start_node(f"""
+        origins: {{db: {{url: "{kind}://app@db.test/shop", timeout: 200ms}}}}
+        caches: {{product: {{key: "product:{{id}}", origin: db, table: product, deadline: 25s}}}}
+    """, env={"LD_PRELOAD": str(resolver), "ASAN_OPTIONS": options})
+    with pytest.raises(redis.ResponseError, match="^UNAVAILABLE cannot connect"):
+        node.client.get("product:1")

@@ -1,5 +1,7 @@
 #include "origin/mysql/link.h"
 
+#include "base/clock.h"
+
 #include <errmsg.h>
 #include <errno.h>
 #include <poll.h>
@@ -109,12 +111,14 @@ static bool dial(MYSQL *mysql, const struct url *url, const struct options *opti
     const char *socket = address.path ? address.path : options->values[OPTION_SOCKET];
     /* Left to itself, the library takes `localhost` for its default socket. */
     unsigned protocol = socket || !address.host ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    unsigned no = 0, long_s = 3600; /* with no timeout, it would not call back to wait */
+    /* It retries a failing name lookup for this long. With none, it would not call back to wait. */
+    unsigned timeout_s = (unsigned)CLAMP((watch->deadline_ms - clock_now_ms()) / 1000 + 1, 1, 10);
+    unsigned no = 0;
     connecting = watch;
     bool done = mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &protocol) == 0 &&
                 mysql_optionsv(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4") == 0 &&
                 mysql_optionsv(mysql, MYSQL_OPT_LOCAL_INFILE, &no) == 0 &&
-                mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &long_s) == 0 &&
+                mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &timeout_s) == 0 &&
                 mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, wait_while_connecting) == 0 &&
                 set_tls(mysql, options) &&
                 mysql_real_connect(mysql, socket ? NULL : address.host, url->user, url->password,
