@@ -114,7 +114,8 @@ struct text changes_next_item(struct text *items)
 /* MySQL's UUID_TO_BIN(uuid, 1) stores the three parts of a UUID's time in reverse. */
 static void write_uuid(struct buffer *out, const char *bytes, bool is_swapped)
 {
-    static const uint8_t swapped[UUID_BYTES] = {4, 5, 6, 7, 2, 3, 0, 1, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint8_t swapped[UUID_BYTES] = {4, 5, 6,  7,  2,  3,  0,  1,
+                                                8, 9, 10, 11, 12, 13, 14, 15};
     char ordered[UUID_BYTES];
     for (size_t i = 0; i < UUID_BYTES; i++)
         ordered[i] = bytes[is_swapped ? swapped[i] : i];

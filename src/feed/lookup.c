@@ -128,8 +128,7 @@ static bool work(void *context, struct sql_session *session)
         for (size_t i = 0; i < lookup->query.count; i++) {
             const struct sql_token *token = &lookup->query.tokens[i];
             if (token->kind == SQL_TOKEN_PLACEHOLDER)
-                lookup->params[token->slot] =
-                    as_param(values.values[token->param]);
+                lookup->params[token->slot] = as_param(values.values[token->param]);
         }
         ok = sql_session_run(session, &run);
     }

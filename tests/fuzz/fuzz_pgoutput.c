@@ -2,8 +2,8 @@
 #include "fuzz/fuzz.h"
 
 #include "feed/changes.h"
-#include "feed/postgres/pgoutput.h"
 #include "feed/cursor.h"
+#include "feed/postgres/pgoutput.h"
 
 static const char yaml[] =
     "origins: {db: {url: 'postgres://db/shop', feed: true}}\n"

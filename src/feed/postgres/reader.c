@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "feed/cursor.h"
 #include "feed/postgres/query.h"
 #include "feed/postgres/snapshot.h"
-#include "feed/cursor.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -164,8 +164,9 @@ static void *prepare(struct sql_session *session, const char *text)
         return NULL;
     }
     snprintf(statement->name, sizeof statement->name, "seawall%" PRIu64, ++link->statements_made);
-    if (session->max_row_bytes ? prepare_bounded(session, statement->name, text)
-        : succeeded(session, PQprepare(link->connection, statement->name, text, 0, NULL)))
+    if (session->max_row_bytes
+            ? prepare_bounded(session, statement->name, text)
+            : succeeded(session, PQprepare(link->connection, statement->name, text, 0, NULL)))
         return statement;
     free(statement);
     return NULL;

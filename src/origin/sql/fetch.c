@@ -36,7 +36,8 @@ struct fetch {
 /* As the database spells it, a row may be twice the size of its value. */
 static size_t max_row_bytes(const struct cache_config *cache)
 {
-    return (size_t)CLAMP(2 * MIN(cache->max_value_bytes, INT32_MAX) + 65536, MIN_ROW_BYTES, INT32_MAX);
+    return (size_t)CLAMP(2 * MIN(cache->max_value_bytes, INT32_MAX) + 65536, MIN_ROW_BYTES,
+                         INT32_MAX);
 }
 
 static bool accept(void *context, uint64_t signature)

@@ -131,7 +131,8 @@ static bool make_slots(struct sql_session *session, struct sql_plan *plan)
         return sql_fail_memory(session);
     for (size_t i = 0; i < query->count; i++)
         if (query->tokens[i].kind == SQL_TOKEN_PLACEHOLDER)
-            plan->slots[query->tokens[i].slot] = (struct sql_slot){.param = query->tokens[i].param, .token = i};
+            plan->slots[query->tokens[i].slot] =
+                (struct sql_slot){.param = query->tokens[i].param, .token = i};
     if (!plan->driver->learn_slots(session, plan))
         return false;
 
@@ -145,7 +146,8 @@ static bool make_slots(struct sql_session *session, struct sql_plan *plan)
         enum param_type type = plan->types[slot->param];
         if (slot->type == SQL_UNKNOWN && type == PARAM_INT)
             slot->type = SQL_INTEGER;
-        if (slot->type == SQL_BINARY && type == PARAM_UUID && (!slot->size || slot->size == UUID_BYTES))
+        if (slot->type == SQL_BINARY && type == PARAM_UUID &&
+            (!slot->size || slot->size == UUID_BYTES))
             slot->type = SQL_PACKED_UUID;
     }
     return true;

@@ -183,7 +183,8 @@ static bool is_exact(const struct page *page)
     for (size_t i = 0; i < page->source->param_count; i++) {
         enum sql_type type = page->shape.columns[i].type;
         /* A query may order a packed UUID's bytes otherwise than its list of keys. */
-        bool is_uuid = page->source->params[i].type == PARAM_UUID && (type != SQL_BINARY || page->source->table);
+        bool is_uuid = page->source->params[i].type == PARAM_UUID &&
+                       (type != SQL_BINARY || page->source->table);
         if (!page->folds[i] && !is_uuid && type != SQL_INTEGER && type != SQL_UUID)
             return false;
     }

@@ -15,8 +15,8 @@ enum {
 
 enum sql_failure {
     SQL_REFUSED,
-    SQL_BAD_KEY, /* the database cannot read a parameter as its type */
-    SQL_STALE,   /* the statement does not fit the schema, or no longer does */
+    SQL_BAD_KEY,   /* the database cannot read a parameter as its type */
+    SQL_STALE,     /* the statement does not fit the schema, or no longer does */
     SQL_TOO_LARGE, /* a row, for `max_row_bytes` */
     SQL_TIMED_OUT,
     SQL_BROKEN, /* no connection */
@@ -29,7 +29,7 @@ struct sql_session {
     void *link;        /* the driver's connection, or NULL */
     uint64_t connects; /* tells one connection from the next */
     struct watch watch;
-    size_t max_row_bytes; /* while set, a larger row fails its run before it is in memory */
+    size_t max_row_bytes;  /* while set, a larger row fails its run before it is in memory */
     struct buffer scratch; /* for the driver's values */
 
     enum sql_failure failure;

@@ -34,7 +34,8 @@ void sql_value_write_json(struct buffer *out, struct sql_value value);
 /* As in JSON, but with no quotes, escapes or base64; a JSON column stays as it is stored. */
 void sql_value_write_bytes(struct buffer *out, struct sql_value value);
 
-/* Between a UUID's bytes and its text. Packing returns where the text ends, or NULL if it is none. */
+/* Between a UUID's bytes and its text. Packing returns where the text ends, or NULL if it is none.
+ */
 void sql_value_write_uuid(struct buffer *out, const void *bytes);
 const char *sql_value_pack_uuid(const char *text, void *bytes);
 
