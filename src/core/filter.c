@@ -22,7 +22,9 @@ static bool is_on(const struct cache *cache)
 static bool is_whole(const struct cache *cache)
 {
     const struct filter *filter = &cache->filter;
-    return filter->bloom && filter->is_current && filter->is_exact &&
+    /* A `keys` query may list other columns than those that find the rows. */
+    bool is_exact = filter->is_exact && (!cache->config->filter.keys || cache->fence == FENCE_KEY);
+    return filter->bloom && filter->is_current && is_exact &&
            (cache->config->filter.mode == FILTER_TRUSTED || cache->config->watch.count) &&
            !cache_is_strict(cache);
 }

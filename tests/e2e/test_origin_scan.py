@@ -27,6 +27,10 @@ def test_each_key_is_listed_once(database, start_node):
             "key": "listed:{shop}", "query": "SELECT max(id) FROM t WHERE shop = {shop}",
             "filter": {"mode": "trusted", "keys": "SELECT shop FROM t WHERE shop >= 500; -- open"},
         }, ROWS // 2 - 500),
+        "text": ({
+            "key": "text:{token}", "query": "SELECT id FROM t WHERE token = {token}",
+            "filter": {"mode": "trusted", "keys": "SELECT t.token FROM t WHERE shop IS NOT NULL"},
+        }, ROWS - 1),
     }
     node = start_node(database.config({name: cache for name, (cache, _) in caches.items()}))
     for name, (_, count) in caches.items():
@@ -36,7 +40,13 @@ def test_each_key_is_listed_once(database, start_node):
 
 
 def test_a_filter_is_never_complete_under_a_collation_that_folding_lacks(mysql, start_node):
-    mysql.execute("CREATE TABLE t (id VARCHAR(9) COLLATE utf8mb4_swedish_ci PRIMARY KEY)")
-    node = start_node(mysql.config({"t": {"key": "t:{id}", "table": "t", "filter": "trusted"}}))
-    wait_until(lambda: node.metric("filter_builds", cache="t"))
-    assert node.metric("filter_complete", cache="t") == 0
+    mysql.execute("CREATE TABLE t (id VARCHAR(9) COLLATE utf8mb4_swedish_ci PRIMARY KEY)",
+                  "CREATE TABLE plain (id VARCHAR(9) COLLATE utf8mb4_bin PRIMARY KEY)")
+    caches = {"t": {"key": "t:{id}", "table": "t", "filter": "trusted"}}
+    for name, read, listed in [("listed", "plain", "t"), ("read", "t", "plain")]:
+        caches[name] = {"key": name + ":{id}", "query": f"SELECT 1 FROM {read} WHERE id = {{id}}",
+                        "filter": {"mode": "trusted", "keys": f"SELECT id FROM {listed}"}}
+    node = start_node(mysql.config(caches))
+    for name in caches:
+        wait_until(lambda: node.metric("filter_builds", cache=name))
+        assert node.metric("filter_complete", cache=name) == 0

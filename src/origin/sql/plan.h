@@ -65,5 +65,9 @@ void sql_plan_write_join(struct buffer *out, const struct sql_plan *plan,
 /* Sets `fence`, once the slots are known. */
 bool sql_plan_learn_fence(struct sql_session *session, struct sql_plan *plan);
 
+/* Whether a column of a query's result is named as one of its tables' columns that folds. */
+bool sql_query_folds(struct sql_session *session, const struct sql_query *query, const char *column,
+                     bool *folds);
+
 /* A driver's `learn_slots`, where the type must come from what a placeholder is compared with. */
 bool sql_plan_probe_slots(struct sql_session *session, struct sql_plan *plan);

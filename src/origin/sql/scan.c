@@ -74,8 +74,12 @@ static bool read_query(struct page *page, struct sql_session *session)
         return sql_fail(session, SQL_REFUSED, NULL,
                         "the query must give one column for each placeholder of %s, but gives %zu",
                         source->key, shape.count);
-    for (size_t i = 0; i < shape.count; i++)
+    for (size_t i = 0; i < shape.count; i++) {
         page->names[i] = shape.columns[i].name;
+        if (shape.columns[i].type == SQL_TEXT &&
+            !sql_query_folds(session, &query, page->names[i], &page->folds[i]))
+            return false;
+    }
     buffer_clear(&page->relation);
     buffer_append_byte(&page->relation, '(');
     sql_query_write(&page->relation, &query, 0, query.count, NULL);
