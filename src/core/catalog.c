@@ -84,18 +84,11 @@ static bool assign_slots(struct catalog *catalog, const struct core *core)
 
 /* ---- Adopting it ---- */
 
-static bool may_overlap(const struct cache_config *a, const struct cache_config *b)
-{
-    return memcmp(a->literals[0].data, b->literals[0].data,
-                  MIN(a->literals[0].size, b->literals[0].size)) == 0;
-}
-
 static void open_cache(struct core *core, struct cache *cache, const struct cache_config *config)
 {
     cache->core = core;
     cache->config = config;
     cache->fence = FENCE_ANY;
-    cache->tag_round = core->in_fleet ? sync_request(core) : 0;
     for (size_t i = 0; i < config->param_count; i++)
         cache->types[i] = config->params[i].type;
     list_init(&cache->flights);
@@ -119,7 +112,7 @@ static void settle_in(struct cache *cache, struct cache *const *running)
     bool has_heard_deletes = false;
     for (; *running; running++) {
         const struct cache_config *config = (*running)->config;
-        if (!may_overlap(cache->config, config))
+        if (!key_may_begin_with(cache->config, config->literals[0]))
             continue;
         cache->window_end_ms = MAX(cache->window_end_ms, (*running)->window_end_ms);
         if (text_equal(text_of(config->key), text_of(cache->config->key)))
@@ -142,7 +135,7 @@ static void settle_aside(const struct cache_config *aside, const struct catalog 
             return;
     }
     for (struct cache *const *running = old->caches; *running; running++) {
-        if (may_overlap(aside, (*running)->config))
+        if (key_may_begin_with((*running)->config, aside->literals[0]))
             disown_keys(*running);
     }
 }
@@ -192,6 +185,7 @@ static void switch_to(struct core *core, struct catalog *catalog)
         if (old)
             settle_in(cache, old->caches);
     }
+    claims_configure(core);
     for (size_t i = 0; old && i < config->aside_count; i++)
         settle_aside(&config->asides[i], old);
     atomic_store(&core->memory.catalog, catalog);

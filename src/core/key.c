@@ -12,6 +12,12 @@ enum {
     MAX_MATCH_STEPS = 100000,
 };
 
+bool key_may_begin_with(const struct cache_config *cache, struct text prefix)
+{
+    struct text own = cache->literals[0];
+    return memcmp(own.data, prefix.data, MIN(own.size, prefix.size)) == 0;
+}
+
 bool key_split(const struct cache_config *cache, struct text key, struct key_params *params)
 {
     struct text prefix = cache->literals[0], suffix = cache->literals[cache->param_count];

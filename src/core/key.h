@@ -31,6 +31,8 @@ const struct cache_config *key_route(const struct key_router *router, struct tex
 /* The same for aside caches. The two kinds compete, so at most one of these finds a key's. */
 const struct cache_config *key_route_aside(const struct key_router *router, struct text key);
 
+bool key_may_begin_with(const struct cache_config *cache, struct text prefix);
+
 /* Whether a key fits a cache's literal text. Each value but the last is as short as it can be. */
 bool key_split(const struct cache_config *cache, struct text key, struct key_params *params);
 

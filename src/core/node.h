@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "core/audit.h"
 #include "core/catalog.h"
+#include "core/claim.h"
 #include "core/core.h"
 #include "core/dispatch.h"
 #include "core/explain.h"
@@ -45,6 +46,8 @@ struct cache {
     uint64_t tag;          /* what its shared entries carry: fingerprint and generation */
     const struct shared_generation *asked; /* its part of the present round, if it has one */
     uint64_t tag_round; /* the tag may be out of date until this round has succeeded */
+    uint64_t claim;
+    bool is_claim_checked;
 
     bool last_was_held; /* these two are symptom.c's */
     struct culprits culprits[SYMPTOM_COUNT];
@@ -80,6 +83,7 @@ struct core {
     struct outbox outbox;
     struct flag flag;
     struct roll roll;
+    struct disclaimer disclaimer;
     struct list seats;
     bool leads_changed; /* since the last core_run */
 

@@ -25,10 +25,11 @@ enum shared_kind {
     SHARED_INVALIDATE, /* struct invalidate_op */
     SHARED_SYNC,       /* these two are a struct state_op */
     SHARED_CLEAR,
-    SHARED_FOLLOW,  /* struct follow_op */
-    SHARED_WITNESS, /* struct witness_op */
-    SHARED_ROLL,    /* struct roll_op */
-    SHARED_FEED,    /* struct feed_op */
+    SHARED_FOLLOW,   /* struct follow_op */
+    SHARED_WITNESS,  /* struct witness_op */
+    SHARED_ROLL,     /* struct roll_op */
+    SHARED_FEED,     /* struct feed_op */
+    SHARED_DISCLAIM, /* no more than a struct shared_op */
 };
 
 enum shared_status {
@@ -97,8 +98,8 @@ struct entry_op {
 /*
  * One server holds the log and the *state*: the log's epoch and last sequence number, the identity
  * under which they were written, a base generation, a generation for each cache that was cleared,
- * the windows of those clears, and a count of clears. Each record takes the next sequence number,
- * and the oldest are trimmed away.
+ * the windows of those clears, a count of clears, and the claims (claim.h). Each record takes the
+ * next sequence number, and the oldest are trimmed away.
  *
  * A *new epoch* is a number never used before, and as a rule a larger one. It empties the log but
  * for a first record, of kind RECORD_START and sequence 1, and stores the server's identity. It
@@ -133,7 +134,9 @@ struct invalidate_op {
 };
 
 struct shared_generation {
-    struct text cache;   /* given */
+    struct text cache; /* these two are given */
+    uint64_t claim;
+    bool has_lapsed;
     uint64_t generation; /* 0 if it has not been cleared since the last reset */
     int64_t window_ms;   /* what is left of its own window or the base's, whichever is more */
 };
@@ -147,6 +150,9 @@ struct shared_generation {
  * CLEAR resets if the identity differs. It then makes `token` the generation of `cache`, or with an
  * empty name the base generation, with a window of `window_ms`; counts one clear; adds a
  * RECORD_CLEAR; and reports the state.
+ *
+ * After a reset every claim holds. A report lets all lapse but those that it is given, and CLEAR
+ * renews those of the caches that it clears. DISCLAIM lets all lapse, and makes no state.
  */
 struct state_op {
     struct shared_op op;

@@ -56,6 +56,7 @@ static void adopt_generations(struct core *core, const struct state_op *state)
         if (tag != cache->tag)
             invalidate_cache(cache, cache_bound_window_ms(cache, own->window_ms),
                              is_news ? CAUSE_GENERATION : CAUSE_NONE);
+        claim_check(cache, own);
         cache->tag = tag;
     }
 }
@@ -152,7 +153,8 @@ static void begin_round(struct core *core)
 
     struct shared_generation *own = sync->generations;
     CORE_EACH_CACHE(cache, core) {
-        *own = (struct shared_generation){.cache = text_of(cache->config->name)};
+        *own = (struct shared_generation){.cache = text_of(cache->config->name),
+                                          .claim = cache->claim};
         cache->asked = own++;
     }
     sync->wanted = false;

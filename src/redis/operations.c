@@ -108,7 +108,7 @@ static void write_state(const struct operation_writer *writer, const struct stat
 {
     bool clear = state->op.kind == SHARED_CLEAR;
     begin_script(writer, clear ? SCRIPT(CLEAR) : SCRIPT(SYNC), 2,
-                 (clear ? 5 : 4) + state->generation_count);
+                 (clear ? 5 : 4) + 2 * state->generation_count);
     write_log_keys(writer);
     write_id(writer->out, writer->identity);
     write_id(writer->out, state->token);
@@ -124,13 +124,15 @@ static void write_state(const struct operation_writer *writer, const struct stat
         redis_write_number(writer->out, state->repair);
         redis_write_number(writer->out, state->vouched ? (int64_t)state->vouched_clears : -1);
     }
-    for (size_t i = 0; i < state->generation_count; i++)
+    for (size_t i = 0; i < state->generation_count; i++) {
         resp_write_bulk(writer->out, state->generations[i].cache);
+        write_id(writer->out, state->generations[i].claim);
+    }
 }
 
 static bool read_state(struct state_op *state, struct text reply)
 {
-    if (reply_next(&reply).number != 4 + 2 * (int64_t)state->generation_count)
+    if (reply_next(&reply).number != 4 + 3 * (int64_t)state->generation_count)
         return false;
     state->last.epoch = (uint64_t)reply_next(&reply).number;
     state->last.sequence = (uint64_t)reply_next(&reply).number;
@@ -139,6 +141,7 @@ static bool read_state(struct state_op *state, struct text reply)
     for (size_t i = 0; whole && i < state->generation_count; i++) {
         whole = read_id(&reply, &state->generations[i].generation);
         state->generations[i].window_ms = reply_next(&reply).number;
+        state->generations[i].has_lapsed = reply_next(&reply).number;
     }
     return whole;
 }
@@ -241,6 +244,10 @@ void operation_write(const struct operation_writer *writer, const struct shared_
         break;
     case SHARED_FEED:
         write_feed(writer, AS(feed_op, op));
+        break;
+    case SHARED_DISCLAIM:
+        begin_script(writer, SCRIPT(DISCLAIM), 1, 0);
+        resp_write_bulk(writer->out, blob_text(writer->keyspace->state));
         break;
     }
 }

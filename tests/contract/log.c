@@ -12,7 +12,8 @@ struct report {
 
 static struct report ask(struct executor *executor, enum shared_kind kind, struct state_op state)
 {
-    struct shared_generation generations[] = {{.cache = TEXT("product")}, {.cache = TEXT("user")}};
+    struct shared_generation generations[] = {{.cache = TEXT("product"), .claim = SENDER},
+                                              {.cache = TEXT("user"), .claim = TOKEN}};
     state.sender = SENDER;
     state.generations = generations;
     state.generation_count = COUNT_OF(generations);
@@ -310,6 +311,29 @@ CONTRACT(the_roll_counts_each_member_once_until_it_lapses)
     assert_int_equal(call_roll(executor, 2, LONG_MS), 1);
 }
 
+CONTRACT(a_claim_that_one_node_lacks_has_lapsed_until_its_cache_is_cleared)
+{
+    struct shared_op disclaim = {0};
+    assert_int_equal(contract_run(executor, &disclaim, SHARED_DISCLAIM), SHARED_OK);
+    assert_false(sync_with(executor, TOKEN).product.has_lapsed);
+
+    struct shared_generation user = {.cache = TEXT("user"), .claim = TOKEN};
+    struct state_op lacking = {.token = TOKEN, .generations = &user, .generation_count = 1};
+    contract_run(executor, &lacking.op, SHARED_SYNC);
+    for (int round = 0; round < 2; round++) {
+        struct report report = sync_with(executor, TOKEN);
+        assert_true(report.product.has_lapsed);
+        assert_false(report.user.has_lapsed);
+    }
+
+    contract_run(executor, &disclaim, SHARED_DISCLAIM);
+    assert_false(clear(executor, "product", TOKEN + 1, 0).product.has_lapsed);
+    struct report report = sync_with(executor, TOKEN);
+    assert_false(report.product.has_lapsed);
+    assert_true(report.user.has_lapsed);
+    assert_false(clear(executor, "", TOKEN + 2, 0).user.has_lapsed);
+}
+
 int contract_test_log(void)
 {
     const struct CMUnitTest log[] = {
@@ -329,6 +353,7 @@ int contract_test_log(void)
         CONTRACT_TEST(each_witness_only_counts_up),
         CONTRACT_TEST(a_witness_is_not_intact_under_a_new_identity_until_written),
         CONTRACT_TEST(the_roll_counts_each_member_once_until_it_lapses),
+        CONTRACT_TEST(a_claim_that_one_node_lacks_has_lapsed_until_its_cache_is_cleared),
     };
     return cmocka_run_group_tests(log, contract_open, contract_close);
 }

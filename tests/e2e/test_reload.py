@@ -80,6 +80,31 @@ def test_a_cache_that_comes_back_has_missed_no_delete(sqlite, redis_server, star
     assert b"new" in node.client.get("product:1")
 
 
+def restart(node, config):
+    node.stop()
+    node.write_config(config)
+    node.start()
+
+
+@pytest.mark.parametrize("meanwhile", ["another cache", "no cache", "passthrough"])
+def test_nor_has_one_that_restarts_bring_back(sqlite, redis_server, start_node, meanwhile):
+    sqlite.create_products()
+    head = f"redis: {redis_server.url}\nredis_timeout: 10s\n"
+    both = head + sqlite.config({"product": PRODUCT, "name": NAME})
+    node = start_node(both)
+    node.client.mget("product:1", "name:2")
+    restart(node, {"another cache": head + sqlite.config({"name": NAME}), "no cache": head,
+                   "passthrough": "passthrough: ['product:*1']\n" + both}[meanwhile])
+    sqlite.execute("UPDATE product SET name = 'new' WHERE id = 1")
+    node.client.delete("product:1")
+    restart(node, both)
+    assert b"new" in node.client.get("product:1")
+    if meanwhile == "another cache":
+        assert node.client.get("name:2") and node.metric("loads", "name") == 0
+    restart(node, both)
+    assert node.client.get("product:1") and node.metric("loads", "product") == 0
+
+
 def test_a_new_password_applies_to_new_connections(node, sqlite):
     reload(node, "password: fresh\n" + sqlite.config())
     assert node.client.ping()

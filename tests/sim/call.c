@@ -26,6 +26,7 @@ struct call {
 
 struct late_call {
     struct call call;
+    struct shared_generation generations[SCENARIO_CACHES];
     union {
         struct shared_op op;
         struct entry_op entry;
@@ -103,7 +104,8 @@ static void copy_op(struct late_call *late, const struct shared_op *op)
     } else {
         late->state = *OP_AS(state_op, op);
         late->state.cache = keep_text(late, late->state.cache);
-        late->state.generation_count = 0;
+        late->state.generations =
+            memcpy(late->generations, late->state.generations, sizeof late->generations);
     }
 }
 

@@ -64,6 +64,9 @@ void model_apply(struct model *model, struct shared_op *op)
     case SHARED_FEED:
         op->status = model_log_feed(model, OP_AS(feed_op, op));
         break;
+    case SHARED_DISCLAIM:
+        model_log_disclaim(model);
+        break;
     }
 }
 

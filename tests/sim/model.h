@@ -25,12 +25,15 @@ struct model_generation {
     struct blob *cache;
     uint64_t generation;
     int64_t window_end_ms;
+    uint64_t claim;
+    bool is_claimed;
 };
 
 struct model_state {
     struct log_position last; /* epoch 0: there is no state */
     uint64_t identity, base, clears;
     int64_t window_end_ms;
+    bool has_claims;
 };
 
 struct model_witness {
@@ -81,6 +84,7 @@ void model_entries_flush(struct model *model);
 void model_log_append_keys(struct model *model, const struct invalidate_op *op);
 enum shared_status model_log_sync(struct model *model, struct state_op *op);
 void model_log_clear(struct model *model, struct state_op *op);
+void model_log_disclaim(struct model *model);
 enum shared_status model_log_feed(struct model *model, struct feed_op *op);
 void model_log_follow(const struct model *model, struct follow_op *op);
 

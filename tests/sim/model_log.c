@@ -72,6 +72,7 @@ static void reset(struct model *model, uint64_t token)
 {
     drop_fields(model);
     model->state.base = token;
+    model->state.has_claims = false;
     model->state.window_end_ms = 0;
     begin_epoch(model, token);
 }
@@ -105,8 +106,34 @@ static struct model_generation *generation_of(struct model *model, struct text c
     return own;
 }
 
+void model_log_disclaim(struct model *model)
+{
+    VECTOR_EACH(own, &model->generations, struct model_generation)
+        own->is_claimed = false;
+}
+
+static void make_claims(struct model *model, struct state_op *op)
+{
+    struct shared_generation *end = op->generations + op->generation_count;
+    for (struct shared_generation *asked = op->generations; asked < end; asked++) {
+        const struct model_generation *own = generation_of(model, asked->cache);
+        bool is_cleared = op->op.kind == SHARED_CLEAR &&
+                          (op->cache.size == 0 || text_equal(op->cache, asked->cache));
+        asked->has_lapsed = model->state.has_claims && !is_cleared &&
+                            !(own->is_claimed && own->claim == asked->claim);
+    }
+    model_log_disclaim(model);
+    model->state.has_claims = true;
+    for (const struct shared_generation *asked = op->generations; asked < end; asked++) {
+        struct model_generation *own = generation_of(model, asked->cache);
+        own->claim = asked->claim;
+        own->is_claimed = !asked->has_lapsed;
+    }
+}
+
 static void report(struct model *model, struct state_op *op)
 {
+    make_claims(model, op);
     op->last = model->state.last;
     op->base = model->state.base;
     op->clears = model->state.clears;

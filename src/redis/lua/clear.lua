@@ -17,4 +17,4 @@ else
 end
 state.clears = state.clears + 1
 save_state(state)
-return report(state, 6)
+return report(state, 6, cache)

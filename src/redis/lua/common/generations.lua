@@ -6,10 +6,29 @@ local function save_generation(cache, generation, window_end)
   redis.call('HSET', STATE, 'cache:' .. cache, stored)
 end
 
--- The state, then a generation and a window for each cache named from ARGV[first] on.
-local function report(state, first)
+-- ARGV has a cache's name and its claim from `first` on. Returns the set of the claims that hold.
+local function make_claims(first, cleared)
+  local stored, held, kept, holding = redis.call('HGET', STATE, 'claims'), {}, {}, {}
+  for i = 1, #(stored or ''), 8 do
+    held[stored:sub(i, i + 7)] = true
+  end
+  for i = first, #ARGV, 2 do
+    local claim = ARGV[i + 1]
+    if not stored or held[claim] or cleared == '' or cleared == ARGV[i] then
+      kept[#kept + 1], holding[claim] = claim, true
+    end
+  end
+  if not stored or cleared or #stored ~= 8 * #kept then
+    redis.call('HSET', STATE, 'claims', table.concat(kept))
+  end
+  return holding
+end
+
+-- The state, then for each cache its generation, its window and whether its claim has lapsed.
+local function report(state, first, cleared)
   local reply = {state.epoch, state.sequence, state.base, state.clears}
-  for i = first, #ARGV do
+  local holding = make_claims(first, cleared)
+  for i = first, #ARGV, 2 do
     local stored = redis.call('HGET', STATE, 'cache:' .. ARGV[i])
     local generation, window_end = string.rep('\0', 8), 0
     if stored and #stored == struct.size(GENERATION_LAYOUT) then
@@ -19,6 +38,7 @@ local function report(state, first)
     end
     reply[#reply + 1] = generation
     reply[#reply + 1] = math.max(window_end - now, state.window_end - now, 0)
+    reply[#reply + 1] = holding[ARGV[i + 1]] and 0 or 1
   end
   return reply
 end
