@@ -60,6 +60,30 @@ def test_del_also_unlinks_the_plain_key(wire, redis_server):
     assert redis_server.client.exists("name:1", "name:2") == 0
 
 
+@pytest.mark.parametrize("fault", ["refuse", "freeze"])
+def test_plain_keys_are_unlinked_when_redis_is_back(start_shop, redis_server, start_proxy, dial,
+                                                    fault):
+    network, direct = start_proxy(redis_server.port), dial(redis_server)
+    wire = dial(start_shop(top=f"redis: redis://127.0.0.1:{network.port}\nthreads: 1\n"))
+    direct.pipeline("SET name:2 kept", "SELECT 3", "MSET name:1 old name:2 old name:3 old")
+    assert wire.pipeline("SELECT 3", "GET a") == ["OK", None]
+    getattr(network, fault)()
+    assert [wire.call("DEL", "name:1", "name:2"), wire.call("DEL", "name:3")] == [2, 1]
+    network.cut()
+    network.thaw()
+    network.accept()
+    wait_until(lambda: direct.call("DBSIZE") == 0, "the plain keys to go")
+    assert redis_server.client.get("name:2") == b"kept"
+
+
+def test_unlinks_beyond_their_room_are_counted(start_shop, redis_server):
+    texts = {"text": {"key": "t:{name}", "table": "product"}}
+    node = start_shop(texts, top=f"redis: {redis_server.url}\nthreads: 1\n")
+    redis_server.kill()
+    assert node.client.delete(*["t:" + "x" * 4000] * 2100) == 2100
+    assert 0 < node.metric("lost_unlinks") < 200
+
+
 def test_a_transaction_that_watch_aborts_invalidates_nothing(wire, sqlite):
     wire.call("GET", "name:1")
     rename(sqlite, "new")

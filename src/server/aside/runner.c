@@ -103,7 +103,7 @@ static void on_answer(struct exchange *exchange, struct text replies)
     struct reply reply = task->selects ? reply_next(&replies) : (struct reply){0};
     if (reply.type == '+' && ends_in_error(replies)) {
         pipeline_abort(task->peer->pipeline, "it refused to go back to Seawall's database");
-        finish(task, &(struct task_result){.failure = "Redis refused a SELECT"});
+        finish(task, &(struct task_result){.error = TEXT("ERR Redis refused a SELECT")});
         return;
     }
     if (reply.type == '+' && is_rehearsal(task)) {
@@ -203,5 +203,9 @@ bool runner_init(struct runner *runner, struct event_base *base, struct topology
 
 void runner_free(struct runner *runner)
 {
+    if (!runner->retry)
+        return;
+    LIST_EACH(task, &runner->parked, struct task, link)
+        finish(task, &(struct task_result){.failure = "the node is stopping"});
     alarm_destroy(runner->retry);
 }

@@ -1,6 +1,6 @@
 /*
  * Takes each task to the primary that has its key, through redirections and reconnections. For the
- * aside thread.
+ * thread of its topology: the aside service's, or a proxy's.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct runner {
 
 bool runner_init(struct runner *runner, struct event_base *base, struct topology *topology,
                  const struct redis_settings *settings);
-void runner_free(struct runner *runner); /* no task may be open */
+void runner_free(struct runner *runner); /* after its topology, if a task is still open */
 
 /* The task's `done` is called once, and never from within this call. */
 void runner_send(struct runner *runner, struct task *task);

@@ -1,4 +1,4 @@
-/* One thing that aside caches ask of Redis. Each is safe to send twice. */
+/* One thing that a runner asks of Redis. Each is safe to send twice. */
 #pragma once
 
 #include "base/error.h"

@@ -105,7 +105,7 @@ static void on_late(int fd, short events, void *context)
 void job_hurry(struct job *job, int64_t delay_ms)
 {
     job->timer = evtimer_new(job->call.worker->base, on_late, job);
-    job->failed |= !job->timer || (delay_ms > 0 && !alarm_set(job->timer, delay_ms));
+    job->failed |= !job->timer || !alarm_set(job->timer, delay_ms);
 }
 
 struct text job_reply(const struct job *job, size_t index)

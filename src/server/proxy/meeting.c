@@ -7,10 +7,6 @@
 #include "server/view.h"
 #include "server/worker.h"
 
-enum {
-    MAX_HOPEFUL_TRIPS = 2000
-};
-
 static bool invalidates(const struct order *order)
 {
     return order->rule->as_del || order->rule->flags & RULE_INVALIDATES;
@@ -113,30 +109,50 @@ static bool finish_count(struct job *job, struct buffer *out)
     return true;
 }
 
+/* The note has the requests, and the number their database. */
+static bool finish_unlinking(struct job *job, struct buffer *out)
+{
+    (void)out;
+    struct text requests = buffer_text(&job->note);
+    for (size_t i = 0; i < job_count(job); i++) {
+        struct text request = reply_take(&requests), replies = job_reply(job, i);
+        struct reply reply = reply_next(&replies);
+        if (reply.type == ':' || reply_is_error(reply, "NOPERM"))
+            continue;
+        reply_next(&request);
+        reply_next(&request);
+        while (request.size > 0)
+            arrears_add(job->call.worker->proxy, job->number, reply_next(&request).text);
+    }
+    return true;
+}
+
 /* For programs that still read the key from Redis. Nothing waits long for it, or fails with it. */
 static void unlink_plain_keys(const struct call *call)
 {
     struct proxy *proxy = call->worker->proxy;
-    struct job *job = job_begin(call, NULL);
+    struct job *job = job_begin(call, finish_unlinking);
     if (!job)
         return;
-    bool waits = true;
+    job->number = call->client->session.database;
     size_t step = proxy_is_clustered(proxy) ? 1 : call->count - 1;
     for (size_t i = 1; i < call->count; i += step) {
         struct way way = {proxy_slot_of(proxy, call->words[i]), .unordered = true};
-        bool reaches = proxy_reaches(proxy, way.slot);
-        waits &= reaches;
-        if (!reaches && proxy->hopeful_trips++ >= MAX_HOPEFUL_TRIPS)
+        if (!proxy_reaches(proxy, way.slot)) {
+            for (size_t j = 0; j < step; j++)
+                arrears_add(proxy, job->number, call->words[i + j]);
             continue;
-        struct buffer *request = &job->note;
-        buffer_clear(request);
-        resp_write_array(request, 1 + step);
-        resp_write_string(request, "UNLINK");
+        }
+        struct buffer *requests = &job->note;
+        size_t start = requests->size;
+        resp_write_array(requests, 1 + step);
+        resp_write_string(requests, "UNLINK");
         for (size_t j = 0; j < step; j++)
-            resp_write_bulk(request, call->words[i + j]);
-        job_send(job, &way, relay_request(request), 1);
+            resp_write_bulk(requests, call->words[i + j]);
+        if (!requests->failed)
+            job_send(job, &way, (struct text){requests->data + start, requests->size - start}, 1);
     }
-    job_hurry(job, waits ? call->worker->view->config->redis_timeout_ms : 0);
+    job_hurry(job, call->worker->view->config->redis_timeout_ms);
 }
 
 static void run_cached_part(struct job *job, const struct order *order)

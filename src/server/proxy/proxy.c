@@ -206,7 +206,7 @@ static void on_tick(int fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct proxy *proxy = context;
-    proxy->hopeful_trips = 0;
+    arrears_tick(proxy);
     LIST_EACH(shard, &proxy->shards, struct shard, member) {
         visit_links(shard, link_tick);
         if (!shard->primary && list_is_empty(&shard->shared) && list_is_empty(&shard->spare) &&
@@ -239,9 +239,11 @@ struct proxy *proxy_create(struct worker *worker, const struct redis_settings *s
     list_init(&proxy->shards);
     list_init(&proxy->waiting);
     list_init(&proxy->delayed);
+    list_init(&proxy->arrears.waiting);
     proxy->topology = topology_create(worker->base, settings, &proxy->log, on_changed, proxy);
-    if (proxy->topology && proxy->tick && proxy->retry && alarm_set(proxy->tick, TICK_MS) &&
-        signatures_learn(&proxy->signatures, TEXT("")))
+    bool has_runner = runner_init(&proxy->arrears.runner, worker->base, proxy->topology, settings);
+    if (has_runner && proxy->topology && proxy->tick && proxy->retry &&
+        alarm_set(proxy->tick, TICK_MS) && signatures_learn(&proxy->signatures, TEXT("")))
         return proxy;
     proxy_destroy(proxy);
     return NULL;
@@ -258,6 +260,7 @@ void proxy_destroy(struct proxy *proxy)
         free(shard);
     }
     topology_destroy(proxy->topology);
+    arrears_free(&proxy->arrears);
     alarm_destroy(proxy->tick);
     alarm_destroy(proxy->retry);
     signatures_free(&proxy->signatures);

@@ -6,6 +6,7 @@
  *   relay.c       replies that reach the client untouched
  *   job.c         replies that are made from others; spread.c has those of a cluster's shards
  *   meeting.c     commands that name a cache's key; exec.c has transactions
+ *   arrears.c     unlinks of those keys that must wait for Redis
  *   state.c       subscriptions, tracking and whatever else needs a client's own connection
  *   trip.c        commands on their way: order, routing and redirection
  *   link.c        one connection; frames.c reads from it

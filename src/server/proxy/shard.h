@@ -2,6 +2,7 @@
 #pragma once
 
 #include "redis/topology.h"
+#include "server/proxy/arrears.h"
 #include "server/proxy/proxy.h"
 #include "server/proxy/signature.h"
 
@@ -29,8 +30,7 @@ struct proxy {
     struct list shards;
     uint64_t changes; /* of route, besides those that the topology counts */
     struct event *tick, *retry;
-    size_t
-        hopeful_trips;   /* since the last tick: those that nobody awaits, to a server in trouble */
+    struct arrears arrears;
     struct list waiting; /* of struct traffic */
     struct list delayed; /* of struct trip */
 
