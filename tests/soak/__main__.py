@@ -63,8 +63,9 @@ def soak(rig, options):
             probes.check_one_load(rig, verdict, number)
     verdict.say("comparing every key with its row")
     probes.check_end(rig, verdict)
-    for node in rig.nodes:
-        faults.end(node, signal.SIGTERM)
+    for gauge in gauges:
+        gauge.step()
+        faults.end(gauge.node, signal.SIGTERM)
     return verdict, [gauge.judge() for gauge in gauges]
 
 

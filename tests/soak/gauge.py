@@ -10,10 +10,10 @@ from time import monotonic
 
 import redis
 
-from .rig import MEMORY_MB
+from .rig import CLIENT_MEMORY_MB, MEMORY_MB
 
 MB = 1 << 20
-BUFFERS_MB = 35 + 16  # as docs/memory.md states, and the least that `client_memory` can be
+BUFFERS_MB = CLIENT_MEMORY_MB + 35  # as docs/memory.md states
 MOST_MB = 1.15 * MEMORY_MB + BUFFERS_MB
 MOST_GROWTH_MB = 0.05 * MEMORY_MB
 

@@ -20,19 +20,19 @@ def check_one_load(rig, verdict, number):
     def figures():
         infos = [node.client.info("seawall") for node in rig.nodes]
         trouble = [(info["origin_db"]["failed_queries"], info["log_gaps"]) for info in infos]
-        return (sum(info["cache_herd"]["loads"] for info in infos),
-                max(info["unconfirmed_ms"] for info in infos) < 400,
+        return (max(info["unconfirmed_ms"] for info in infos) < 700,
                 (trouble, [node.log.count("Redis") for node in rig.nodes]))
 
-    loads, was_confirmed, trouble = figures()
+    was_confirmed, trouble = figures()
     with contextlib.ExitStack() as stack:
         wires = [stack.enter_context(_dial(node)) for node in rig.nodes * 10]
         for wire in wires:
             wire.send(encode("GET", f"herd:{number}"))
         replies = {wire.reply() for wire in wires}
-    after, is_confirmed, trouble_after = figures()
+    is_confirmed, trouble_after = figures()
+    loads = rig.database.log.count(f"loaded {number}.")
     if replies == {str(number)} and was_confirmed and is_confirmed and trouble == trouble_after:
-        verdict.check("one load", after - loads == 1, lambda: f"{after - loads} loads")
+        verdict.check("one load", loads == 1, lambda: f"{loads} loads")
 
 
 def check_limits(rig, verdict, seconds):

@@ -16,7 +16,7 @@ from .rows import FAMILIES
 
 # What the nodes are configured with, and so what the checks hold them to.
 MEMORY_MB = 32
-THREADS = 2
+CLIENT_MEMORY_MB = 16
 DEADLINE_S = 2
 MAX_UNCONFIRMED_S = 1
 BRIEF_TTL_S = 2
@@ -80,6 +80,9 @@ class Rig:
                 lines = "".join(f"{n}\t{body}\n" for n, body in rows if body is not None)
                 cursor.copy_from(io.StringIO(lines), family.name)
             cursor.execute("CREATE PUBLICATION seawall FOR TABLE fed; ANALYZE")
+            cursor.execute("""CREATE FUNCTION log_load(id bigint) RETURNS bigint LANGUAGE plpgsql AS
+                              $$BEGIN RAISE LOG 'loaded %.', id; PERFORM pg_sleep(0.05);
+                              RETURN id; END$$""")
 
     def configure(self, node, variant=0):
         """Variants differ in tuning, and in a cache that comes and goes."""
@@ -103,7 +106,8 @@ class Rig:
             "strict": cache("strict", consistency="strict"),
             "fed": cache("fed", "fed"),
             "brief": cache("brief", "brief", ttl=f"{BRIEF_TTL_S * factor}s", filter="off"),
-            "herd": cache("herd", query="SELECT {id} AS body FROM pg_sleep(0.05)", deadline="9s"),
+            "herd": cache("herd", query="SELECT log_load({id}) AS body", deadline="9s",
+                          max_unconfirmed="9s"),
             "aside": {"key": "aside:{id}", "mode": "aside",
                       "max_unconfirmed": f"{MAX_UNCONFIRMED_S}s"},
             **({"spare": cache("spare", table="item")} if variant % 2 else {}),
@@ -113,7 +117,8 @@ class Rig:
             "redis_timeout": "500ms",
             "namespace": f"sw{node.index * self.sabotage}",
             "memory": f"{MEMORY_MB * factor}MB",
-            "threads": THREADS,
+            "client_memory": f"{CLIENT_MEMORY_MB}MB",
+            "threads": 2,
             "origins": {
                 "db": origin("db", timeout=f"{factor}s"),
                 "fed": origin("fed", feed=not self.sabotage),
