@@ -85,6 +85,12 @@ ssize_t channel_write(struct channel *channel, const void *data, size_t size)
     return plain_result(channel, send(channel->fd, data, size, MSG_NOSIGNAL));
 }
 
+ssize_t channel_write_pieces(struct channel *channel, struct iovec *pieces, size_t count)
+{
+    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
+    return plain_result(channel, sendmsg(channel->fd, &message, MSG_NOSIGNAL));
+}
+
 bool channel_has_buffered(const struct channel *channel)
 {
     return channel->tls && SSL_pending(channel->tls) > 0;

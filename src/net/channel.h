@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 struct channel {
     int fd;
@@ -29,6 +30,9 @@ ssize_t channel_read(struct channel *channel, void *data, size_t size);
 
 /* After CHANNEL_WAIT, offer the same bytes again. They may have moved, and more may follow. */
 ssize_t channel_write(struct channel *channel, const void *data, size_t size);
+
+/* The same for bytes that lie in several pieces, on a channel without TLS. */
+ssize_t channel_write_pieces(struct channel *channel, struct iovec *pieces, size_t count);
 
 /* Whether a read that filled its room left bytes behind that no socket event will announce. */
 bool channel_has_buffered(const struct channel *channel);

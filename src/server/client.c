@@ -3,6 +3,9 @@
  * But some clients write a whole pipeline before they read, and would then wait for us as we wait
  * for them. So from one that has stalled, requests are read on, up to MAX_BACKLOG_SIZE.
  * Likewise behind a blocking command, or its client could leave unnoticed and still take a job.
+ *
+ * A write costs as much as twenty hits. So while misses are frequent, the replies ahead of one are
+ * held for it for a moment, and a pipeline is still answered with one write.
  */
 #include "server/client.h"
 
@@ -20,6 +23,9 @@
 enum {
     WRITES_IN_A_TURN = 2,
     KEPT_OUTPUT_SIZE = 8 * WRITE_SIZE,
+    HOLD_MS = 3,
+    HOLD_SIZE = 16 << 10,
+    HOLD_ERRANDS = 8, /* that the worker has open before it holds anything */
     STALL_MS = 100,
     GIVE_UP_MS = 10000, /* on a stalled client whose backlog is full */
     LINGER_MS = 1000,
@@ -62,14 +68,27 @@ static struct text receive(struct client *client)
     return (struct text){worker->input, (size_t)MAX(size, 0)};
 }
 
-/* Returns how much of `bytes` the socket took. */
-static size_t transmit(struct client *client, struct text bytes)
+/* Takes a write's result, and returns how much the socket took. */
+static size_t count_written(struct client *client, ssize_t size)
 {
-    ssize_t size = channel_write(&client->channel, bytes.data, bytes.size);
     if (size == CHANNEL_FAILED)
         client->session.end = SESSION_DROPPED;
     tally_add(&client->worker->tally, METRIC_total_net_output_bytes, MAX(size, 0));
     return (size_t)MAX(size, 0);
+}
+
+static size_t transmit(struct client *client, struct text bytes)
+{
+    return count_written(client, channel_write(&client->channel, bytes.data, bytes.size));
+}
+
+static size_t transmit_output(struct client *client, struct output *output)
+{
+    if (output->loan_count == 0)
+        return transmit(client, buffer_text(&output->bytes));
+    struct iovec pieces[OUTPUT_MAX_PIECES];
+    size_t count = output_list(output, pieces);
+    return count_written(client, channel_write_pieces(&client->channel, pieces, count));
 }
 
 static void send_unsent(struct client *client)
@@ -85,23 +104,60 @@ static void send_unsent(struct client *client)
         evtimer_del(client->timer);
 }
 
-/* Sends the worker's output, and leaves it empty for the next client. */
-static void send_output(struct client *client)
+static bool may_hold(const struct client *client)
 {
-    struct buffer *output = &client->worker->output;
-    if (output->failed)
+    const struct worker *worker = client->worker;
+    return client->session.read_bytes > 0 && worker->open_errands >= HOLD_ERRANDS &&
+           worker->output.bytes.size <= HOLD_SIZE && client->hold != HOLD_OVER;
+}
+
+static void hold_output(struct client *client, struct output *output)
+{
+    output_settle(output, 0);
+    buffer_append(&client->held, buffer_text(&output->bytes));
+    if (client->held.failed)
         client->session.end = SESSION_DROPPED;
-    if (output->size > 0 && client->session.end != SESSION_DROPPED) {
-        size_t sent = transmit(client, buffer_text(output));
-        if (sent < output->size) {
-            client->unsent = (struct spool){*output, sent};
-            *output = (struct buffer){0};
-            set_timer(client, STALL_MS);
-        }
+    if (client->hold == HOLD_NONE)
+        set_timer(client, HOLD_MS);
+    client->hold = HOLD_ON;
+}
+
+static void send_output(struct client *client, struct output *output)
+{
+    if (client->hold == HOLD_ON)
+        evtimer_del(client->timer);
+    client->hold = HOLD_NONE;
+    buffer_free(&client->held);
+
+    size_t sent = transmit_output(client, output);
+    output_settle(output, sent);
+    if (sent < output->bytes.size) {
+        client->unsent = (struct spool){output->bytes, sent};
+        output->bytes = (struct buffer){0};
+        set_timer(client, STALL_MS);
     }
-    if (output->capacity > KEPT_OUTPUT_SIZE)
-        buffer_free(output);
-    buffer_clear(output);
+}
+
+/* The worker's output starts with what the client has held. */
+static void begin_output(struct client *client)
+{
+    worker_read_clock(client->worker);
+    buffer_append(&client->worker->output.bytes, buffer_text(&client->held));
+    buffer_clear(&client->held);
+}
+
+/* Leaves the worker's output empty for the next client. */
+static void end_output(struct client *client)
+{
+    struct output *output = &client->worker->output;
+    if (output->bytes.failed)
+        client->session.end = SESSION_DROPPED;
+    if (output->bytes.size > 0 && client->session.end != SESSION_DROPPED)
+        (may_hold(client) ? hold_output : send_output)(client, output);
+    worker_end_read(client->worker);
+    if (output->bytes.capacity > KEPT_OUTPUT_SIZE)
+        buffer_free(&output->bytes);
+    buffer_clear(&output->bytes);
 }
 
 static void keep(struct client *client, struct text input)
@@ -199,10 +255,11 @@ static void run(struct client *client, struct text *input)
     for (int writes = 0; writes < WRITES_IN_A_TURN; writes++) {
         if (spool_size(&client->unsent) > 0 || client->session.end == SESSION_DROPPED)
             return;
+        begin_output(client);
         enum session_need need = client->protocol == PROTOCOL_REDIS ? session_run(client, input)
                                                                     : http_run(client, input);
         client->needs_input = need == SESSION_NEEDS_INPUT;
-        send_output(client);
+        end_output(client);
         if (need != SESSION_NEEDS_WRITE)
             return;
     }
@@ -249,6 +306,11 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     if (channel_is_handshaking(&client->channel) && !client->lingering) {
         report_handshake(client, "it took too long");
         client_close(client);
+        return;
+    }
+    if (client->hold == HOLD_ON) {
+        client->hold = HOLD_OVER;
+        client_serve(client);
         return;
     }
     bool hopeless = is_hopeless(client);
@@ -348,6 +410,7 @@ void client_close(struct client *client)
     session_free(&client->session);
     spool_free(&client->backlog);
     spool_free(&client->unsent);
+    buffer_free(&client->held);
     list_remove(&client->link);
     list_remove(&client->schedule_link);
     tally_add(&client->worker->tally, METRIC_connected_clients, -1);

@@ -13,6 +13,12 @@ enum protocol {
     PROTOCOL_COUNT
 };
 
+enum hold {
+    HOLD_NONE,
+    HOLD_ON,
+    HOLD_OVER, /* the time is up, and what is held goes at this turn */
+};
+
 struct client {
     enum protocol protocol;
     struct worker *worker;
@@ -27,11 +33,13 @@ struct client {
 
     struct spool backlog; /* read, and not yet run */
     struct spool unsent;  /* while this holds anything, nothing is run */
+    struct buffer held;   /* replies that wait for a miss behind them */
     size_t charge;        /* against client_memory */
     bool needs_input;     /* every whole request has been run */
     bool stalled;         /* it has taken none of `unsent` for a while */
     bool peer_ended;      /* it will send no more */
     bool lingering;       /* all is sent, and it has a moment to close first */
+    enum hold hold;
 };
 
 /* For the listener's thread. Without memory, the socket stays the caller's. */

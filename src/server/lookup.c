@@ -302,15 +302,48 @@ static inline bool may_read_copies(const struct call *call)
 
 /* ---- The hit path ---- */
 
-void lookup_one(const struct call *call, answer_writer *write)
+static ALWAYS_INLINE void read_key(const struct call *call, answer_writer *write_hit,
+                                   answer_writer *write)
 {
     struct answer answer;
     if (find(call, false, call->words[1], call->hash, &answer) ||
         (may_read_copies(call) && find(call, true, call->words[1], call->hash, &answer)))
-        write(call, &answer);
+        write_hit(call, &answer);
     else
         miss(call, &(struct plan){REQUEST_READ, write, 1, .copies = may_read_copies(call)},
              call->out->size);
+}
+
+void lookup_one(const struct call *call, answer_writer *write)
+{
+    read_key(call, write, write);
+}
+
+ALWAYS_INLINE void lookup_write_value(const struct call *call, const struct answer *answer)
+{
+    if (answer->status == ANSWER_OK)
+        resp_write_bulk(call->out, answer->value);
+    else
+        resp_write_nil(call->out, call->resp3);
+}
+
+/* For an answer that lies in the memory tier. TLS has to copy it anyway. */
+static ALWAYS_INLINE void lend_value(const struct call *call, const struct answer *answer)
+{
+    struct output *output = &call->worker->output;
+    if (answer->value.size < OUTPUT_LOAN_SIZE || call->out != &output->bytes ||
+        call->client->channel.tls) {
+        lookup_write_value(call, answer);
+        return;
+    }
+    resp_write_head(call->out, '$', (int64_t)answer->value.size);
+    output_borrow(output, answer->value);
+    buffer_append(call->out, TEXT("\r\n"));
+}
+
+void lookup_value(const struct call *call)
+{
+    read_key(call, lend_value, lookup_write_value);
 }
 
 static inline void read_keys(const struct call *call, answer_writer *write, size_t start)

@@ -13,6 +13,12 @@ typedef void answer_writer(const struct call *call, const struct answer *answer)
 /* Reads the key in words[1]. */
 void lookup_one(const struct call *call, answer_writer *write);
 
+/* The value, or nil. */
+answer_writer lookup_write_value;
+
+/* lookup_one with that writer, but it spares a large hit its copy. */
+void lookup_value(const struct call *call);
+
 /* Reads every argument as a key, and replies with an array. */
 void lookup_each(const struct call *call, answer_writer *write);
 

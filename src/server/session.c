@@ -41,7 +41,7 @@ void session_free(struct session *session)
 ALWAYS_INLINE struct buffer *session_make_room(struct client *client)
 {
     struct session *session = &client->session;
-    struct buffer *output = &client->worker->output;
+    struct buffer *output = &client->worker->output.bytes;
     if (replies_last(&session->replies)) {
         list_remove(&client->schedule_link);
         replies_drain(&session->replies, output, WRITE_SIZE);
@@ -269,7 +269,13 @@ static void refuse_input(const struct call *call, enum resp_request_status statu
     session->end = SESSION_QUIT;
 }
 
-static enum session_need run_input(struct client *client, struct text *input)
+enum session_need session_need_without_room(const struct client *client)
+{
+    bool is_full = client->worker->output.bytes.size >= WRITE_SIZE;
+    return is_full ? SESSION_NEEDS_WRITE : SESSION_NEEDS_ANSWERS;
+}
+
+enum session_need session_run(struct client *client, struct text *input)
 {
     struct session *session = &client->session;
     struct worker *worker = client->worker;
@@ -300,13 +306,5 @@ static enum session_need run_input(struct client *client, struct text *input)
         else
             *input = (struct text){input->data + used, input->size - used};
     }
-    return worker->output.size >= WRITE_SIZE ? SESSION_NEEDS_WRITE : SESSION_NEEDS_ANSWERS;
-}
-
-enum session_need session_run(struct client *client, struct text *input)
-{
-    worker_read_clock(client->worker);
-    enum session_need need = run_input(client, input);
-    worker_end_read(client->worker);
-    return need;
+    return session_need_without_room(client);
 }

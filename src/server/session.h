@@ -81,6 +81,8 @@ void session_reset(struct client *client);
 /* Moves finished replies on. Returns where the next reply goes, or NULL if there is no room. */
 struct buffer *session_make_room(struct client *client);
 
+enum session_need session_need_without_room(const struct client *client);
+
 /* Counts a request against `client_rate`, and returns whether it is one too many. */
 bool session_is_throttled(struct client *client);
 

@@ -65,8 +65,10 @@ void worker_send(struct worker *worker, struct errand *errand)
 
 void worker_end_read(struct worker *worker)
 {
-    if (worker->reading)
-        hit_end(worker->reader);
+    if (!worker->reading)
+        return;
+    output_settle(&worker->output, 0);
+    hit_end(worker->reader);
     worker->reading = false;
 }
 
@@ -274,6 +276,6 @@ void worker_destroy(struct worker *worker)
         event_base_free(worker->base);
     resp_pipeline_free(&worker->pipeline);
     row_free(&worker->row);
-    buffer_free(&worker->output);
+    buffer_free(&worker->output.bytes);
     free(worker);
 }

@@ -12,6 +12,7 @@
 #include "resp/request.h"
 #include "server/limits.h"
 #include "server/metrics.h"
+#include "server/output.h"
 #include "server/row.h"
 
 #include <pthread.h>
@@ -56,7 +57,7 @@ struct worker {
     struct size_guess guesses[CONFIG_MAX_CACHES], aside_guess;
     struct resp_pipeline pipeline;
     struct row row;
-    struct buffer output;
+    struct output output;
     char input[READ_SIZE];
 };
 
@@ -112,6 +113,7 @@ static ALWAYS_INLINE bool worker_find(struct worker *worker, struct text key, ui
     return true;
 }
 
+/* Copies what the output has borrowed. */
 void worker_end_read(struct worker *worker);
 
 /* Call before running requests that have arrived. */

@@ -5,22 +5,9 @@
 #include "server/lookup.h"
 #include "server/worker.h"
 
-static inline void write_value(const struct call *call, const struct answer *answer)
-{
-    if (answer->status == ANSWER_OK)
-        resp_write_bulk(call->out, answer->value);
-    else
-        resp_write_nil(call->out, call->resp3);
-}
-
-static void get(const struct call *call)
-{
-    lookup_one(call, write_value);
-}
-
 static void get_many(const struct call *call)
 {
-    lookup_each(call, write_value);
+    lookup_each(call, lookup_write_value);
 }
 
 static void exists(const struct call *call)
@@ -80,7 +67,7 @@ static void write_details(const struct call *call, const struct answer *answer)
     struct buffer *out = call->out;
     resp_write_map(out, call->resp3, 4);
     resp_write_string(out, "value");
-    write_value(call, answer);
+    lookup_write_value(call, answer);
     resp_write_string(out, "source");
     resp_write_string(out, answer_source_name(answer->source));
     resp_write_string(out, "age_ms");
@@ -199,7 +186,7 @@ static void warm(const struct call *call)
 }
 
 const struct command read_commands[] = {
-    {"GET", get, 2, COMMAND_READS | COMMAND_COPIES, KEYS_FIRST, "key",
+    {"GET", lookup_value, 2, COMMAND_READS | COMMAND_COPIES, KEYS_FIRST, "key",
      .summary = "The value, or nil if there is no such row."},
     {"MGET", get_many, -2, COMMAND_READS | COMMAND_COPIES, KEYS_ALL, "key [key ...]",
      .summary = "The value of each key. If one key fails, the whole reply is its error."},

@@ -114,7 +114,7 @@ static void refuse_input(struct client *client, struct buffer *out, enum http_pr
     client->session.end = SESSION_QUIT;
 }
 
-static enum session_need run_input(struct client *client, struct text *input)
+enum session_need http_run(struct client *client, struct text *input)
 {
     struct session *session = &client->session;
     for (struct buffer *out; (out = session_make_room(client));) {
@@ -133,13 +133,5 @@ static enum session_need run_input(struct client *client, struct text *input)
         answer(&(struct http_call){client, &request, .response = http_response_of(client, out)});
         *input = (struct text){input->data + request.size, input->size - request.size};
     }
-    return client->worker->output.size >= WRITE_SIZE ? SESSION_NEEDS_WRITE : SESSION_NEEDS_ANSWERS;
-}
-
-enum session_need http_run(struct client *client, struct text *input)
-{
-    worker_read_clock(client->worker);
-    enum session_need need = run_input(client, input);
-    worker_end_read(client->worker);
-    return need;
+    return session_need_without_room(client);
 }
