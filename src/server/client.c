@@ -3,9 +3,6 @@
  * But some clients write a whole pipeline before they read, and would then wait for us as we wait
  * for them. So from one that has stalled, requests are read on, up to MAX_BACKLOG_SIZE.
  * Likewise behind a blocking command, or its client could leave unnoticed and still take a job.
- *
- * A write costs as much as twenty hits. So while misses are frequent, the replies ahead of one are
- * held for it for a moment, and a pipeline is still answered with one write.
  */
 #include "server/client.h"
 
@@ -13,6 +10,7 @@
 #include "net/tls.h"
 #include "server/budget.h"
 #include "server/http/http.h"
+#include "server/sending.h"
 #include "server/shared.h"
 #include "server/worker.h"
 
@@ -22,17 +20,12 @@
 
 enum {
     WRITES_IN_A_TURN = 2,
-    KEPT_OUTPUT_SIZE = 8 * WRITE_SIZE,
-    HOLD_MS = 3,
-    HOLD_SIZE = 16 << 10,
-    HOLD_ERRANDS = 8, /* that the worker has open before it holds anything */
-    STALL_MS = 100,
     GIVE_UP_MS = 10000, /* on a stalled client whose backlog is full */
     LINGER_MS = 1000,
     HANDSHAKE_MS = 5000,
 };
 
-static void set_timer(struct client *client, int64_t delay_ms)
+void client_set_timer(struct client *client, int64_t delay_ms)
 {
     if (!worker_set_timer(client->timer, delay_ms))
         client->session.end = SESSION_DROPPED;
@@ -66,98 +59,6 @@ static struct text receive(struct client *client)
     }
     tally_add(&worker->tally, METRIC_total_net_input_bytes, MAX(size, 0));
     return (struct text){worker->input, (size_t)MAX(size, 0)};
-}
-
-/* Takes a write's result, and returns how much the socket took. */
-static size_t count_written(struct client *client, ssize_t size)
-{
-    if (size == CHANNEL_FAILED)
-        client->session.end = SESSION_DROPPED;
-    tally_add(&client->worker->tally, METRIC_total_net_output_bytes, MAX(size, 0));
-    return (size_t)MAX(size, 0);
-}
-
-static size_t transmit(struct client *client, struct text bytes)
-{
-    return count_written(client, channel_write(&client->channel, bytes.data, bytes.size));
-}
-
-static size_t transmit_output(struct client *client, struct output *output)
-{
-    if (output->loan_count == 0)
-        return transmit(client, buffer_text(&output->bytes));
-    struct iovec pieces[OUTPUT_MAX_PIECES];
-    size_t count = output_list(output, pieces);
-    return count_written(client, channel_write_pieces(&client->channel, pieces, count));
-}
-
-static void send_unsent(struct client *client)
-{
-    size_t sent = transmit(client, spool_text(&client->unsent));
-    if (sent == 0)
-        return;
-    spool_take(&client->unsent, sent);
-    client->stalled = false;
-    if (spool_size(&client->unsent) > 0)
-        set_timer(client, STALL_MS);
-    else
-        evtimer_del(client->timer);
-}
-
-static bool may_hold(const struct client *client)
-{
-    const struct worker *worker = client->worker;
-    return client->session.read_bytes > 0 && worker->open_errands >= HOLD_ERRANDS &&
-           worker->output.bytes.size <= HOLD_SIZE && client->hold != HOLD_OVER;
-}
-
-static void hold_output(struct client *client, struct output *output)
-{
-    output_settle(output, 0);
-    buffer_append(&client->held, buffer_text(&output->bytes));
-    if (client->held.failed)
-        client->session.end = SESSION_DROPPED;
-    if (client->hold == HOLD_NONE)
-        set_timer(client, HOLD_MS);
-    client->hold = HOLD_ON;
-}
-
-static void send_output(struct client *client, struct output *output)
-{
-    if (client->hold == HOLD_ON)
-        evtimer_del(client->timer);
-    client->hold = HOLD_NONE;
-    buffer_free(&client->held);
-
-    size_t sent = transmit_output(client, output);
-    output_settle(output, sent);
-    if (sent < output->bytes.size) {
-        client->unsent = (struct spool){output->bytes, sent};
-        output->bytes = (struct buffer){0};
-        set_timer(client, STALL_MS);
-    }
-}
-
-/* The worker's output starts with what the client has held. */
-static void begin_output(struct client *client)
-{
-    worker_read_clock(client->worker);
-    buffer_append(&client->worker->output.bytes, buffer_text(&client->held));
-    buffer_clear(&client->held);
-}
-
-/* Leaves the worker's output empty for the next client. */
-static void end_output(struct client *client)
-{
-    struct output *output = &client->worker->output;
-    if (output->bytes.failed)
-        client->session.end = SESSION_DROPPED;
-    if (output->bytes.size > 0 && client->session.end != SESSION_DROPPED)
-        (may_hold(client) ? hold_output : send_output)(client, output);
-    worker_end_read(client->worker);
-    if (output->bytes.capacity > KEPT_OUTPUT_SIZE)
-        buffer_free(&output->bytes);
-    buffer_clear(&output->bytes);
 }
 
 static void keep(struct client *client, struct text input)
@@ -221,7 +122,7 @@ static bool linger(struct client *client)
         return false;
     client->lingering = true;
     spool_free(&client->backlog);
-    set_timer(client, LINGER_MS);
+    client_set_timer(client, LINGER_MS);
     return channel_end_writing(&client->channel);
 }
 
@@ -233,7 +134,7 @@ static void settle(struct client *client)
     if (input_has_ended(client))
         traffic_end(&client->session.traffic);
     if (is_hopeless(client) && !evtimer_pending(client->timer, NULL))
-        set_timer(client, GIVE_UP_MS);
+        client_set_timer(client, GIVE_UP_MS);
     bool finished = client->needs_input && input_has_ended(client) && !writing &&
                     !replies_last(&client->session.replies);
     if ((finished && !linger(client)) || client->session.end == SESSION_DROPPED) {
@@ -255,11 +156,12 @@ static void run(struct client *client, struct text *input)
     for (int writes = 0; writes < WRITES_IN_A_TURN; writes++) {
         if (spool_size(&client->unsent) > 0 || client->session.end == SESSION_DROPPED)
             return;
-        begin_output(client);
+        worker_read_clock(client->worker);
+        sending_begin(client);
         enum session_need need = client->protocol == PROTOCOL_REDIS ? session_run(client, input)
                                                                     : http_run(client, input);
         client->needs_input = need == SESSION_NEEDS_INPUT;
-        end_output(client);
+        sending_end(client);
         if (need != SESSION_NEEDS_WRITE)
             return;
     }
@@ -292,7 +194,7 @@ static void on_socket(evutil_socket_t fd, short events, void *context)
     (void)fd;
     struct client *client = context;
     if (events & channel_events(&client->channel, false, spool_size(&client->unsent) > 0))
-        send_unsent(client);
+        sending_resume(client);
     bool readable = events & channel_events(&client->channel, wants_input(client), false);
     struct text fresh = readable ? receive(client) : TEXT("");
     take_turn(client, input_has_ended(client) ? TEXT("") : fresh);
@@ -326,7 +228,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
         return;
     }
     client->stalled = true;
-    set_timer(client, GIVE_UP_MS);
+    client_set_timer(client, GIVE_UP_MS);
     settle(client);
 }
 

@@ -46,6 +46,8 @@ struct client {
 struct client *client_create(struct worker *worker, enum protocol protocol, int fd, uint64_t id);
 void client_refuse(int fd, struct text reply);
 
+void client_set_timer(struct client *client, int64_t delay_ms);
+
 /* Each of these may free the client. */
 void client_start(struct client *client);
 void client_serve(struct client *client); /* takes a turn, as far as it can get */

@@ -86,5 +86,5 @@ enum session_need session_need_without_room(const struct client *client);
 /* Counts a request against `client_rate`, and returns whether it is one too many. */
 bool session_is_throttled(struct client *client);
 
-/* Runs requests from the front of `input`, which it moves on. Replies go to the worker's output. */
+/* Runs requests from the front of `input`, which it moves on. Call it within sending.h's pair. */
 enum session_need session_run(struct client *client, struct text *input);
