@@ -246,8 +246,10 @@ void operation_write(const struct operation_writer *writer, const struct shared_
         write_feed(writer, AS(feed_op, op));
         break;
     case SHARED_DISCLAIM:
-        begin_script(writer, SCRIPT(DISCLAIM), 1, 0);
+        resp_write_array(writer->out, 3);
+        resp_write_string(writer->out, "HDEL");
         resp_write_bulk(writer->out, blob_text(writer->keyspace->state));
+        resp_write_string(writer->out, "claims");
         break;
     }
 }

@@ -108,6 +108,7 @@ static struct model_generation *generation_of(struct model *model, struct text c
 
 void model_log_disclaim(struct model *model)
 {
+    model->state.has_claims = true;
     VECTOR_EACH(own, &model->generations, struct model_generation)
         own->is_claimed = false;
 }
@@ -123,7 +124,6 @@ static void make_claims(struct model *model, struct state_op *op)
                             !(own->is_claimed && own->claim == asked->claim);
     }
     model_log_disclaim(model);
-    model->state.has_claims = true;
     for (const struct shared_generation *asked = op->generations; asked < end; asked++) {
         struct model_generation *own = generation_of(model, asked->cache);
         own->claim = asked->claim;

@@ -8,17 +8,17 @@ end
 
 -- ARGV has a cache's name and its claim from `first` on. Returns the set of the claims that hold.
 local function make_claims(first, cleared)
-  local stored, held, kept, holding = redis.call('HGET', STATE, 'claims'), {}, {}, {}
-  for i = 1, #(stored or ''), 8 do
+  local stored, held, kept, holding = redis.call('HGET', STATE, 'claims') or '', {}, {}, {}
+  for i = 1, #stored, 8 do
     held[stored:sub(i, i + 7)] = true
   end
   for i = first, #ARGV, 2 do
     local claim = ARGV[i + 1]
-    if not stored or held[claim] or cleared == '' or cleared == ARGV[i] then
+    if stored == EVERY_CLAIM or held[claim] or cleared == '' or cleared == ARGV[i] then
       kept[#kept + 1], holding[claim] = claim, true
     end
   end
-  if not stored or cleared or #stored ~= 8 * #kept then
+  if cleared or #stored ~= 8 * #kept then
     redis.call('HSET', STATE, 'claims', table.concat(kept))
   end
   return holding

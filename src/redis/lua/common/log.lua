@@ -3,6 +3,7 @@
 local LOG, STATE = KEYS[1], KEYS[2]
 local FORMAT = '1'
 local STATE_LAYOUT = '<I8I8I8c8c8I8'
+local EVERY_CLAIM = '*'
 local MAX_RECORDS = '100000'
 
 local function position(state)
@@ -37,6 +38,7 @@ end
 local function reset(state, identity, token)
   state.base, state.window_end = token, 0
   redis.call('UNLINK', STATE)
+  redis.call('HSET', STATE, 'claims', EVERY_CLAIM)
   begin_epoch(state, identity)
 end
 
