@@ -93,6 +93,18 @@ def test_a_node_starts_and_runs_while_its_origin_is_down(server_database, proxie
     assert node.log.count("origin db is back") == 2 and PASSWORD not in node.log
 
 
+def test_a_query_is_first_planned_on_a_session_that_has_failed(server_database, proxied,
+                                                               start_node):
+    proxied.refuse()
+    caches = {"id": {"key": "id:{name}", "value": "id",
+                     "query": "SELECT id FROM product WHERE name = {name}"}}
+    node = start_node(server_database.config(caches, connections=1, breaker="off"))
+    with pytest.raises(redis.ResponseError, match="^UNAVAILABLE"):
+        node.client.get("id:product 1")
+    proxied.accept()
+    assert eventually(lambda: node.client.get("id:product 2")) == b"2"
+
+
 def test_errors_name_their_cause_and_no_secret(server_database, start_node):
     verified = {"postgres": "verify-full", "mysql": "VERIFY_IDENTITY"}[server_database.kind]
     for url, cause in [

@@ -91,6 +91,7 @@ static bool attempt(struct sql_session *session, bool (*work)(void *, struct sql
                     void *context)
 {
     const struct sql_driver *driver = session->driver;
+    session->failure = SQL_REFUSED; /* whatever broke earlier work is over */
     if (!session->link && !connect(session)) {
         disconnect(session);
         return false;
