@@ -133,8 +133,7 @@ void core_batch_done(struct core *core, struct batch *batch, int64_t now_ms)
 
 void core_batch_waits(struct batch *batch, bool waits)
 {
-    struct origin_queue *origin = CONTAINER_OF(batch, struct query, batch)->cache->queue.origin;
-    origin->waiting_loaders += waits ? 1 : (size_t)-1;
+    dispatch_origin_of(batch)->waiting_loaders += waits ? 1 : (size_t)-1;
 }
 
 void core_shared_done(struct core *core, struct shared_op *op, int64_t now_ms)

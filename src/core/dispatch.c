@@ -286,19 +286,24 @@ static int64_t suspect_pause_ms(const struct origin_queue *origin, int64_t now_m
                  yields ? SUSPECT_PAUSE_YIELDING_MS : SUSPECT_PAUSE_MIN_MS, SUSPECT_PAUSE_MAX_MS);
 }
 
+struct origin_queue *dispatch_origin_of(struct batch *batch)
+{
+    return batch->is_chore ? CONTAINER_OF(batch, struct chore, batch)->origin
+                           : CONTAINER_OF(batch, struct query, batch)->cache->queue.origin;
+}
+
 void dispatch_done(struct core *core, struct batch *batch)
 {
+    struct origin_queue *origin = dispatch_origin_of(batch);
+    origin->metrics.running_queries--;
     if (batch->is_chore) {
         struct chore *chore = CONTAINER_OF(batch, struct chore, batch);
-        chore->origin->running[LANE_REFRESH]--;
-        chore->origin->metrics.running_queries--;
+        origin->running[LANE_REFRESH]--;
         chore->done(chore);
         return;
     }
     struct query *query = CONTAINER_OF(batch, struct query, batch);
-    struct origin_queue *origin = query->cache->queue.origin;
     origin->running[query->lane]--;
-    origin->metrics.running_queries--;
     if (query->lane == LANE_READ)
         origin->read_ms = core->now_ms;
     if (query->lane == LANE_SUSPECT)

@@ -98,4 +98,5 @@ void dispatch_fail_queued(struct cache *cache, struct blob *cause);
 /* Appends the batches that may leave now. */
 void dispatch_run(struct core *core, struct list *batches);
 
+struct origin_queue *dispatch_origin_of(struct batch *batch);
 void dispatch_done(struct core *core, struct batch *batch);

@@ -324,6 +324,29 @@ TEST(a_loader_may_read_while_its_instance_opens_and_closes)
     }
 }
 
+/* Each load of item:100 reads a key that nobody has read before. */
+static void announce_and_load_from_new_key(void *context, sw_load *load)
+{
+    struct source *source = context;
+    if (strcmp(sw_load_key(load, NULL), "item:100") == 0) {
+        read_row(source, source->versions[0]++);
+        sem_post(&source->begun);
+    }
+    sw_load_found(load, "1", 1);
+}
+
+TEST(a_loader_may_read_other_keys_for_an_audit)
+{
+    static const char config[] = "audit: 100/s\norigins: {app: {url: 'loader:'}}\n"
+                                 "caches: {item: {key: 'item:{id}', origin: app, deadline: 60s}}";
+    struct source source;
+    open_source(&source,
+                (sw_options){.config_yaml = config, .load = announce_and_load_from_new_key});
+    for (int loads = 0; loads < 3; loads += sem_trywait(&source.begun) == 0)
+        assert_int_equal(read_row(&source, 100), 1);
+    sw_close(source.instance);
+}
+
 TEST(instances_in_one_process_share_nothing)
 {
     struct source one, two;
@@ -373,6 +396,7 @@ int main(void)
         cmocka_unit_test(loaders_that_wait_for_other_keys_do_not_starve_them_of_connections),
         cmocka_unit_test(a_probe_that_reads_other_keys_closes_the_breaker),
         cmocka_unit_test(a_loader_may_read_while_its_instance_opens_and_closes),
+        cmocka_unit_test(a_loader_may_read_other_keys_for_an_audit),
         cmocka_unit_test(instances_in_one_process_share_nothing),
         cmocka_unit_test(what_cannot_start_says_why),
     };
