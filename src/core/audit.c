@@ -17,6 +17,7 @@ struct audit {
     struct name name;
     uint64_t served;     /* a digest */
     int64_t differed_ms; /* when the first look had come back, or 0 */
+    int64_t loaded_ms;   /* of what was served */
     bool is_void;
     struct map_link by_folded;
     struct list link;
@@ -120,6 +121,7 @@ static void looked(struct chore *chore)
     bool is_answered = chore->batch.status == BATCH_DONE &&
                        (load->status == LOAD_FOUND || load->status == LOAD_ABSENT);
     bool differs = is_answered && !audit->is_void &&
+                   !kin_changed_since(cache->core, cache->fence, &audit->name, audit->loaded_ms) &&
                    digest(load->status == LOAD_ABSENT, blob_text(load->value)) != audit->served;
     blob_release(load->value);
     cache->metrics.audits += is_answered && !audit->differed_ms;
@@ -180,6 +182,7 @@ void audit_offer(struct cache *cache, const struct name *name, const struct stam
     audit->cache = cache;
     audit->name = name_copy(name, audit->bytes);
     audit->served = digest(stamp->absent, value);
+    audit->loaded_ms = (int64_t)stamp->loaded_ms;
     audit->timer.fire = wait_ended;
     cache->audit_count++;
     map_add(&audits->by_folded, &audit->by_folded, name->folded_hash);

@@ -89,6 +89,7 @@ static void open_cache(struct core *core, struct cache *cache, const struct cach
     cache->core = core;
     cache->config = config;
     cache->fence = FENCE_ANY;
+    cache->unfenced_ms = core->now_ms;
     for (size_t i = 0; i < config->param_count; i++)
         cache->types[i] = config->params[i].type;
     list_init(&cache->flights);
@@ -186,6 +187,7 @@ static void switch_to(struct core *core, struct catalog *catalog)
             settle_in(cache, old->caches);
     }
     claims_configure(core);
+    kin_configure(core);
     for (size_t i = 0; old && i < config->aside_count; i++)
         settle_aside(&config->asides[i], old);
     atomic_store(&core->memory.catalog, catalog);

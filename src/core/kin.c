@@ -1,5 +1,6 @@
 #include "core/kin.h"
 
+#include "core/invalidate.h"
 #include "core/node.h"
 
 #include <stdlib.h>
@@ -89,8 +90,39 @@ static void note(struct kin_slot *slot, uint64_t folded_hash, int64_t now_ms)
     slot->last_ms = now_ms;
 }
 
+void kin_set_fence(struct cache *cache, enum fence fence)
+{
+    struct core *core = cache->core;
+    if (cache->fence == FENCE_KEY && fence != FENCE_KEY) {
+        cache->unfenced_ms = core->now_ms;
+        invalidate_cache(cache, 0, CAUSE_NONE);
+    }
+    bool has_changed = cache->fence != fence;
+    cache->fence = fence;
+    if (has_changed)
+        kin_configure(core);
+}
+
+void kin_configure(struct core *core)
+{
+    core->kin.is_needed = false;
+    CORE_EACH_CACHE(cache, core)
+        core->kin.is_needed |= cache->fence != FENCE_KEY;
+}
+
+static bool may_have_kin(const struct core *core, struct text folded)
+{
+    CORE_EACH_CACHE(cache, core) {
+        if (cache->fence != FENCE_KEY && key_may_begin_with(cache->config, folded))
+            return true;
+    }
+    return false;
+}
+
 void kin_invalidate(struct core *core, struct text folded, uint64_t folded_hash)
 {
+    if (!core->kin.is_needed || !may_have_kin(core, folded))
+        return;
     uint64_t hash = kin_hash(folded);
     note(&core->kin.slots[hash % core->kin.count], folded_hash, core->now_ms);
     note(&core->kin.any, folded_hash, core->now_ms);
@@ -127,5 +159,7 @@ bool kin_are_known_since(const struct cache *cache, enum fence fence, int64_t mo
     const struct follower *follower = &sync->follower;
     /* A strict read's round has told where the log ends. */
     bool lags = cache_is_strict(cache) && follower->position.sequence < sync->last.sequence;
-    return fence == FENCE_KEY || (follower->placed && moment_ms > follower->deaf_ms && !lags);
+    int64_t deaf_ms = MAX(follower->deaf_ms, cache->unfenced_ms);
+    return fence == FENCE_KEY ||
+           (cache->fence != FENCE_KEY && follower->placed && moment_ms > deaf_ms && !lags);
 }

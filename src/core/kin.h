@@ -19,6 +19,7 @@ struct kin_slot {
 struct kin {
     struct kin_slot *slots, any;
     size_t count;
+    bool is_needed; /* by some cache */
 };
 
 bool kin_init(struct kin *kin, size_t size_bytes);
@@ -29,6 +30,10 @@ uint64_t kin_hash(struct text folded);
 
 /* The memory tier's group for a value whose fence is not FENCE_KEY. */
 uint64_t kin_group(enum fence fence, struct text folded);
+
+/* Only the keys of caches whose fence is not FENCE_KEY have kin. */
+void kin_set_fence(struct cache *cache, enum fence fence);
+void kin_configure(struct core *core);
 
 void kin_invalidate(struct core *core, struct text folded, uint64_t folded_hash);
 

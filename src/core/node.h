@@ -27,7 +27,8 @@ struct cache {
     bool is_retired;
     uint16_t slot; /* of its gate in the memory tier */
     enum param_type types[CONFIG_MAX_PARAMS];
-    enum fence fence; /* of what it loads, as its origin last told */
+    enum fence fence;    /* of what it loads, as its origin last told */
+    int64_t unfenced_ms; /* its keys' kin were not remembered until then */
 
     struct list flights;
     size_t flight_count;

@@ -60,7 +60,7 @@ void query_learn_schema(struct cache *cache, const struct batch *batch)
     cache->queue.max_keys = CLAMP(batch->max_keys, 1, BATCH_MAX_KEYS);
     memcpy(cache->types, batch->types, sizeof batch->types);
     memory_set_types(cache);
-    cache->fence = batch->fence;
+    kin_set_fence(cache, batch->fence);
 }
 
 /* A query whose time grows with its keys gets batches that stay well within its time limit. */

@@ -116,3 +116,24 @@ def test_a_fleet_shares_what_no_kin_has_changed(mysql, start_node, redis_server)
     settle(nodes)
     assert [source_of(node, "q:carl") for node in nodes] == ["memory", "redis"]
     assert nodes[1].client.get("q:mü") == b"2"
+
+
+@pytest.mark.parametrize("kind, column", [("mysql", "ENUM('a')"), ("postgres", "TEXT[]")])
+def test_default_collations_make_no_kin(request, start_node, kind, column):
+    database = request.getfixturevalue(kind)
+    database.execute(f"CREATE TABLE word (id VARCHAR(20) PRIMARY KEY, tags {column})")
+    caches = {"q": {"key": "q:{id}", "query": "SELECT id, tags FROM word WHERE id = {id}"}}
+    node = start_node(database.config(caches, double_delete="0s"))
+    node.client.get("q:anna")
+    node.client.delete("q:inna")
+    assert source_of(node, "q:anna") == "memory"
+
+
+def test_another_caches_deletes_cost_a_collation_nothing(mysql, start_node):
+    caches = create_words(mysql, "mysql", "macce_general_ci")
+    mysql.create_products()
+    caches["product"] = {"key": "product:{id}", "table": "product"}
+    node = start_node(mysql.config(caches, double_delete="0s"))
+    node.client.mget("q:anna", "product:1")
+    node.client.delete("product:1")
+    assert source_of(node, "q:anna") == "memory"

@@ -124,7 +124,7 @@ MUTATIONS = [
     mutation("an entry in Redis is no older than its kin's invalidation", STALE, "fence=1",
              core("lease"), "kin_changed_since(", "false && kin_changed_since("),
     mutation("a node that was deaf to kin takes no older entry", STALE, "fence=1 crash",
-             core("kin"), "moment_ms > follower->deaf_ms", "true"),
+             core("kin"), "moment_ms > deaf_ms", "true"),
     mutation("a strict read has heard of its kin", STALE, "fence=1 strict_caches=2",
              core("kin"), " && !lags", ""),
     mutation("kin share a window", STALE, "fence=1 shards=0 double_delete_ms=200",

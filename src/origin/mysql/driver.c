@@ -284,7 +284,8 @@ const struct sql_driver mysql_driver = {
         " coalesce(collation_name RLIKE " FOLDED_COLLATIONS ", data_type = 'varbinary')"
         " AND data_type NOT IN ('enum', 'set'),"
         " EXISTS (SELECT 1 FROM information_schema.views" OF_TABLE "),"
-        " coalesce(collation_name RLIKE " KIN_COLLATIONS ", 0)"
+        " CASE WHEN collation_name RLIKE " FOLDED_COLLATIONS " THEN 0"
+        " WHEN collation_name RLIKE " KIN_COLLATIONS " THEN 1 ELSE 2 END"
         " FROM information_schema.columns" OF_TABLE " ORDER BY ordinal_position",
     .columns_query_repeats = true,
     .indexes_query =

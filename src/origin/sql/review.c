@@ -42,7 +42,7 @@ static void review_collation(const struct review *review, struct sql_session *se
                              const struct sql_table_column *column)
 {
     struct buffer clause = {0};
-    if (column && !column->folds && *column->collation && !table->is_view &&
+    if (column && column->fence != FENCE_KEY && !table->is_view &&
         sql_table_recollate(session, name, column->name, &clause) && clause.size > 0)
         log_write(review->findings, column->fence == FENCE_ANY ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
                   "cache %s: the collation %s equates keys that Seawall tells apart, so an "

@@ -4,7 +4,7 @@
  *
  *   tables_query   schema (empty if the name needs none), table
  *   columns_query  column, collation, whether key_fold covers it, whether this is a view,
- *                  and with a collation, whether kin_hash covers that
+ *                  and with a collation, the number of the fence that it needs
  *   indexes_query  index, whether primary, whether unique, column; a row for each column
  *   recollation_query, which also takes a column: what follows ALTER TABLE to give it a collation
  *                  that key_fold covers; no row if its type is what key_fold lacks
@@ -39,8 +39,9 @@ static bool visit_column(void *context, struct sql_session *session)
         !(column->collation = copy_value(reading, session, 1)))
         return sql_fail_memory(session);
     column->folds = is_true(session, 2);
-    if (*column->collation && !column->folds)
-        column->fence = is_true(session, 4) ? FENCE_KIN : FENCE_ANY;
+    int64_t fence;
+    if (*column->collation && text_to_integer(sql_session_value(session, 4, NULL).text, &fence))
+        column->fence = (enum fence)fence;
     reading->table->is_view = is_true(session, 3);
     *reading->next_column = column;
     reading->next_column = &column->next;
