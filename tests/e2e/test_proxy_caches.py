@@ -76,6 +76,20 @@ def test_plain_keys_are_unlinked_when_redis_is_back(start_shop, redis_server, st
     assert redis_server.client.get("name:2") == b"kept"
 
 
+def test_plain_keys_are_unlinked_when_redis_takes_writes_again(wire, redis_server):
+    direct = redis_server.client
+
+    def refusals():
+        return direct.info("commandstats").get("cmdstat_unlink", {}).get("rejected_calls", 0)
+
+    direct.set("name:1", "old")
+    direct.config_set("min-replicas-to-write", 1)
+    assert wire.call("DEL", "name:1") == 1
+    wait_until(lambda: refusals() >= 3, "the unlink to be tried again")
+    direct.config_set("min-replicas-to-write", 0)
+    wait_until(lambda: not direct.exists("name:1"), "the plain key to go")
+
+
 def test_unlinks_beyond_their_room_are_counted(start_shop, redis_server):
     texts = {"text": {"key": "t:{name}", "table": "product"}}
     node = start_shop(texts, top=f"redis: {redis_server.url}\nthreads: 1\n")

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "server/proxy/shard.h"
+#include "server/view.h"
 #include "server/worker.h"
 
 #include <stdlib.h>
@@ -24,11 +25,17 @@ static void discharge(struct debt *debt)
     free(debt);
 }
 
-/* What Redis itself refuses, it would refuse again. */
+/* Errors such as CLUSTERDOWN and LOADING pass. These two would come again. */
+static bool is_final(struct text error)
+{
+    return text_is_between(error, TEXT("NOPERM"), TEXT("")) ||
+           text_is_between(error, TEXT("ERR"), TEXT(""));
+}
+
 static void on_done(struct task *task, const struct task_result *result)
 {
     struct debt *debt = CONTAINER_OF(task, struct debt, task);
-    if (result->failure)
+    if (result->failure || (result->error.size > 0 && !is_final(result->error)))
         list_append(&debt->arrears->waiting, &debt->link);
     else
         discharge(debt);
@@ -58,6 +65,11 @@ void arrears_tick(struct proxy *proxy)
         if (!proxy_reaches(proxy, proxy_slot_of(proxy, debt->task.key)))
             continue;
         list_remove(&debt->link);
+        /* A reload may have given the key back to Redis. */
+        if (!key_route(proxy->worker->view->router, debt->task.key, &(struct key_params){0})) {
+            discharge(debt);
+            continue;
+        }
         if (proxy_is_clustered(proxy))
             debt->task.database = 0;
         debt->task.deadline_ms = clock_now_ms() + DEADLINE_MS;
