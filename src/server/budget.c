@@ -73,17 +73,32 @@ static uint64_t sum_of(const struct server *server, enum server_metric metric)
     return sum;
 }
 
-static bool must_evict(const struct worker *worker, uint64_t budget)
+static uint64_t held_by(const struct worker *worker)
 {
-    const struct server *server = worker->server;
-    return worker->tally.values[METRIC_client_memory_bytes] * (uint64_t)server->config->threads >
-               budget &&
-           sum_of(server, METRIC_client_memory_bytes) > budget;
+    return worker->tally.values[METRIC_client_memory_bytes];
+}
+
+static struct worker *fullest_worker(const struct server *server)
+{
+    struct worker *fullest = server->workers[0];
+    for (size_t i = 1; i < server->worker_count; i++)
+        if (held_by(server->workers[i]) > held_by(fullest))
+            fullest = server->workers[i];
+    return fullest;
 }
 
 void budget_enforce(struct worker *worker)
 {
-    while (must_evict(worker, (uint64_t)worker->view->config->client_memory_bytes)) {
+    const struct server *server = worker->server;
+    while (sum_of(server, METRIC_client_memory_bytes) >
+           (uint64_t)worker->view->config->client_memory_bytes) {
+        struct worker *fullest = fullest_worker(server);
+        if (fullest != worker) {
+            mailbox_wake(fullest->arrivals);
+            return;
+        }
+        if (held_by(worker) == 0)
+            return; /* the others have let go meanwhile */
         struct client *largest = LIST_FRONT(&worker->clients, struct client, link);
         LIST_EACH(client, &worker->clients, struct client, link)
             if (client->charge > largest->charge)
@@ -94,23 +109,16 @@ void budget_enforce(struct worker *worker)
 
 void budget_charge(struct client *client)
 {
-    size_t before = client->charge;
-    size_t size = client->session.end == SESSION_DROPPED ? 0 : size_of(client);
-    if (size != before)
-        set_charge(client, size);
-    if (size <= before)
-        return;
     struct worker *worker = client->worker;
-    budget_enforce(worker);
-
-    /* A small step is not worth a look at the other workers' counts. */
-    uint64_t total = worker->tally.values[METRIC_client_memory_bytes];
-    if (total / WRITE_SIZE == (total - MIN(total, size - before)) / WRITE_SIZE)
+    uint64_t before = held_by(worker);
+    size_t size = client->session.end == SESSION_DROPPED ? 0 : size_of(client);
+    if (size == client->charge)
         return;
-    const struct server *server = worker->server;
-    for (size_t i = 0; i < server->worker_count; i++)
-        if (must_evict(server->workers[i], (uint64_t)worker->view->config->client_memory_bytes))
-            mailbox_wake(server->workers[i]->arrivals);
+    set_charge(client, size);
+    /* A small step of a small share is not worth a look at the other workers' counts. */
+    uint64_t held = held_by(worker), budget = (uint64_t)worker->view->config->client_memory_bytes;
+    if (held / WRITE_SIZE > before / WRITE_SIZE || held * worker->server->worker_count > budget)
+        budget_enforce(worker);
 }
 
 /* ---- Descriptors ---- */

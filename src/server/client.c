@@ -179,7 +179,11 @@ static void take_turn(struct client *client, struct text fresh)
         keep(client, fresh);
         struct text input = spool_text(&client->backlog);
         run(client, &input);
-        spool_take(&client->backlog, spool_size(&client->backlog) - input.size);
+        size_t used = spool_size(&client->backlog) - input.size;
+        spool_take(&client->backlog, used);
+        /* One that gets on is not given up. */
+        if (used > 0 && spool_size(&client->unsent) == 0 && client->hold == HOLD_NONE)
+            evtimer_del(client->timer);
     }
     settle(client);
 }

@@ -67,7 +67,8 @@ static void set_charge(struct part *part, size_t size)
     struct session *session = &part->lookup->call.client->session;
     session->read_bytes = session->read_bytes - part->charge + size;
     part->charge = size;
-    size_t value_size = size > 0 && !part->open ? part->errand.request.answer.value.size : 0;
+    const struct blob *value = size > 0 && !part->open ? part->errand.request.storage : NULL;
+    size_t value_size = value ? value->size / value->owners : 0; /* a flight's readers share it */
     session->value_bytes = session->value_bytes - part->value_size + value_size;
     part->value_size = value_size;
 }
@@ -201,8 +202,8 @@ static void gather_part(struct lookup *lookup, struct part *part)
         write_failure(call, request);
     }
     if (lookup->plan.write && !lookup->failed) {
-        lookup->gathered_size += part->value_size;
-        part->value_size = 0;
+        lookup->gathered_size += request->answer.value.size;
+        call->client->session.value_bytes += request->answer.value.size;
     }
     blob_release(request->storage);
     set_charge(part, 0);
@@ -336,6 +337,7 @@ static ALWAYS_INLINE void lend_value(const struct call *call, const struct answe
         lookup_write_value(call, answer);
         return;
     }
+    buffer_reserve(call->out, RESP_HEAD_SIZE + answer->value.size + 2);
     resp_write_head(call->out, '$', (int64_t)answer->value.size);
     output_borrow(output, answer->value);
     buffer_append(call->out, TEXT("\r\n"));

@@ -146,6 +146,12 @@ def test_unfinished_requests_stay_within_client_memory(tight, dial):
     assert small.send(b"\r\n").reply() == "x" * 1000
 
 
+def test_readers_that_share_a_value_share_its_charge(tight, dial):
+    replies = dial(tight).pipeline(*["GET large:1"] * 100)
+    assert {len(reply) for reply in replies} == {MB + 1}
+    assert tight.metric("evicted_clients") == 0
+
+
 def test_unread_replies_stay_within_client_memory(tight, dial):
     tight.client.get("large:1")
     deaf = [dial(tight).send(encode("MGET", *["large:1"] * 10)) for _ in range(8)]

@@ -2,6 +2,7 @@
 
 #include "net/alarm.h"
 #include "server/client.h"
+#include "server/proxy/shard.h"
 #include "server/worker.h"
 
 #include <stdlib.h>
@@ -70,7 +71,9 @@ struct job *job_begin(const struct call *call, job_finisher *finish)
         call_fail_memory(call);
         return NULL;
     }
-    size_t size = sizeof *job + call->raw.size + call->count * sizeof(struct trip);
+    const struct proxy *proxy = call->worker->proxy;
+    size_t trips = proxy && proxy_is_clustered(proxy) ? call->count : 1;
+    size_t size = sizeof *job + call->raw.size + trips * sizeof(struct trip);
     *job = (struct job){.pending = {&kind, .size = size}, .call = *call, .finish = finish};
     job->call.words = NULL;
     job->call.count = 0;
