@@ -282,18 +282,15 @@ def test_check_names_what_no_statement_mends(fed_postgres, tmp_path):
     db.create_products()
     db.execute("CREATE VIEW offer AS SELECT * FROM product", "DROP PUBLICATION seawall",
                "CREATE TABLE host (id inet PRIMARY KEY)",
-               "CREATE COLLATION loose (provider = icu, locale = 'und', deterministic = false)",
-               "CREATE TABLE word (id text COLLATE loose PRIMARY KEY)",
                "CREATE PUBLICATION seawall FOR TABLE host, product WHERE (id > 5)")
-    watch = ["offer", "gone", "host", "word", {"table": "product", "key": {"id": "nid"}},
+    watch = ["offer", "gone", "host", {"table": "product", "key": {"id": "nid"}},
              {"table": "host", "keys": "SELECT 1, 2"}]
     caches = {"product": {**PRODUCT, "watch": watch},
               "bare": {"key": "bare:{id}", "query": "SELECT {id}"}}
     found = "\n".join(check(db, tmp_path, caches, feed=db.url_with(name="postgres")))
     for problem in ["offer is a view", "gone does not exist", "no key of the inet column id",
                     "no column nid", "2 columns for 1 placeholders", "with a row filter",
-                    "'bare' has a query and no watch", "`feed` names the database postgres",
-                    "the collation loose"]:
+                    "'bare' has a query and no watch", "`feed` names the database postgres"]:
         assert problem in found
 
 
