@@ -7,7 +7,8 @@
 
 char *buffer_grow(struct buffer *buffer, size_t extra)
 {
-    size_t capacity = MAX(buffer->size + extra + 1, MAX(buffer->capacity * 2, 64));
+    size_t factor = buffer->capacity < 1024 ? 4 : 2;
+    size_t capacity = MAX(buffer->size + extra + 1, MAX(buffer->capacity * factor, 64));
     char *data = extra < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
     if (!data) {
         buffer->failed = true;

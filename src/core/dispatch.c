@@ -5,6 +5,7 @@
 
 enum {
     FIRST_BATCH_KEYS = 100,
+    GATHER_MIN_MS = 2, /* a whole one, on a clock of whole ones */
     GATHER_MAX_MS = 5,
     REFRESH_SPACING_MS = 50, /* nobody waits for them, so they can gather for longer */
     MAX_REFRESHES = 16384,
@@ -191,7 +192,8 @@ static size_t ready_count(struct lane_queue *lane)
     size_t count = MIN(lane->count, full);
     int64_t leave_ms = rate_ready_ms(rate, MIN((double)count, ceil(rate->burst / 2)), core->now_ms);
     if (count < full && !split_keys && lane->running > 0)
-        leave_ms = MAX(leave_ms, lane->sent_ms + MIN(lane->latency_ms, GATHER_MAX_MS));
+        leave_ms =
+            MAX(leave_ms, lane->sent_ms + CLAMP(lane->latency_ms, GATHER_MIN_MS, GATHER_MAX_MS));
     if (count < full && !split_keys && LIST_FRONT(&lane->flights, struct flight, link)->background)
         leave_ms = MAX(leave_ms, lane->sent_ms + REFRESH_SPACING_MS);
     if (!has_come(core, queue->origin, leave_ms))
