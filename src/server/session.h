@@ -19,7 +19,7 @@ struct block {
     size_t count;
     int slot;
     bool mixed, own, patient, selects;
-    bool has_asked, is_denied; /* whether Redis takes transactions at all */
+    const char *refusal; /* if Redis has not shown that it takes transactions at all */
 };
 
 struct transaction {

@@ -207,6 +207,13 @@ def test_a_user_who_may_not_multi_runs_no_part_of_a_transaction(redis_servers, s
     assert is_error(result, "EXECABORT")
 
 
+def test_nor_is_that_taken_on_trust_while_redis_is_away(redis_server, start_node, dial):
+    redis_server.kill()
+    wire = dial(start_node(f"redis: {redis_server.url}\nthreads: 1"))
+    _, queued, result = wire.pipeline("MULTI", "INCR a", "EXEC")
+    assert is_error(queued, "UNAVAILABLE") and is_error(result, "EXECABORT")
+
+
 def test_a_user_who_may_not_unwatch_leaves_no_watch_to_another(redis_servers, start_node, dial):
     server = redis_servers.standalone(user="app on >secret ~* &* +@all -unwatch")
     node = start_node(f"redis: redis://app:secret@{server.address}\nthreads: 1")

@@ -81,8 +81,11 @@ static bool finish_asking_leave(struct job *job, struct buffer *out)
     struct text replies = job_reply(job, 0);
     struct reply reply = reply_next(&replies);
     job->call.worker->proxy->may_transact |= reply.type == '+';
-    job->call.client->session.transaction.block.is_denied =
-        reply.type == '-' && !reply_is_error(reply, "UNAVAILABLE");
+    if (reply.type != '+')
+        job->call.client->session.transaction.block.refusal =
+            reply_is_error(reply, "NOPERM") || reply_is_error(reply, "ERR")
+                ? "NOPERM Redis does not let Seawall's user run MULTI"
+                : "UNAVAILABLE Redis cannot take a transaction now; the command has not run";
     return true;
 }
 
@@ -94,9 +97,9 @@ static bool has_leave(const struct order *order)
 {
     const struct call *call = order->call;
     struct block *block = &call->client->session.transaction.block;
-    if (block->is_denied)
-        return !order_refuse(call, "NOPERM Redis does not let Seawall's user run MULTI");
-    if (order->proxy->may_transact || block->has_asked)
+    if (block->refusal)
+        return !order_refuse(call, "%s", block->refusal);
+    if (order->proxy->may_transact)
         return true;
     struct job *job = job_begin(call, finish_asking_leave);
     if (!job) {
@@ -108,7 +111,7 @@ static bool has_leave(const struct order *order)
     buffer_append(&job->note, EXEC);
     job_send(job, &(struct way){.slot = order->way.slot, .unordered = true, .trailing = 1},
              relay_request(&job->note), 2);
-    block->has_asked = call->client->session.postponed = true;
+    call->client->session.postponed = true;
     return false;
 }
 
