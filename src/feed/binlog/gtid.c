@@ -47,6 +47,18 @@ void gtid_add(struct gtid_set *set, const struct gtid_range *range)
     set->ranges.size = (from + 1 + count - to) * sizeof *range;
 }
 
+/* MySQL's numbers are signed, and a range's end is sent as one past its last. */
+static bool is_range(const struct gtid_range *range)
+{
+    return range->first <= range->last && range->last < INT64_MAX;
+}
+
+/* The length of the tag that begins here. The server has put it in lower case. */
+static size_t tag_size(const char *at)
+{
+    return isdigit((uint8_t)*at) ? 0 : strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789_");
+}
+
 static bool take_number(const char **at, char before, uint64_t *number)
 {
     const char *digits = *at + (before != '\0');
@@ -82,10 +94,12 @@ static bool parse_source(struct gtid_set *set, const char **at)
             if (!take_number(at, '-', &range.last))
                 range.last = range.first;
             take_number(at, '#', &thread);
+            if (!is_range(&range))
+                return false;
             gtid_add(set, &range);
             continue;
         }
-        size_t size = strspn(++*at, "abcdefghijklmnopqrstuvwxyz0123456789_");
+        size_t size = tag_size(++*at);
         if (size == 0 || size > MAX_TAG_SIZE)
             return false;
         memset(range.source.tag, 0, sizeof range.source.tag);
@@ -198,10 +212,9 @@ static void read_tagged(struct cursor *body, struct gtid_range *gtid)
     expect_field(body, 3);
     struct text tag = cursor_take(body, take_varying(body));
     body->failed |= tag.size > MAX_TAG_SIZE;
-    for (size_t i = 0; i < tag.size && !body->failed; i++) {
-        gtid->source.tag[i] = tag.data[i];
-        body->failed = !isalnum((uint8_t)tag.data[i]) && tag.data[i] != '_';
-    }
+    if (!body->failed)
+        memcpy(gtid->source.tag, tag.data, tag.size);
+    body->failed |= tag_size(gtid->source.tag) != tag.size;
 }
 
 void gtid_read(struct cursor *body, bool is_tagged, struct gtid_range *gtid)
@@ -216,4 +229,5 @@ void gtid_read(struct cursor *body, bool is_tagged, struct gtid_range *gtid)
         gtid->first = cursor_little(body, 8);
     }
     gtid->last = gtid->first;
+    body->failed |= !is_range(gtid);
 }
