@@ -50,10 +50,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     position_free(&position);
 
-    struct shop shop;
-    shop_open(&shop);
-    decode(&shop, cursor_of(input));
-    store_and_read(&shop.decoder.position);
-    shop_close(&shop);
+    for (int is_mariadb = 0; is_mariadb <= 1; is_mariadb++) {
+        struct shop shop;
+        shop_open(&shop);
+        shop.decoder.position.gtids.is_mariadb = is_mariadb;
+        decode(&shop, cursor_of(input));
+        store_and_read(&shop.decoder.position);
+        shop_close(&shop);
+    }
     return 0;
 }

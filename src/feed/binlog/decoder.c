@@ -112,7 +112,8 @@ static void begin_transaction(struct decoder *decoder, struct event *event)
     } else {
         gtid_read(&event->body, event->type == EVENT_TAGGED_GTID, &decoder->gtid);
     }
-    if (event->body.failed)
+    bool is_foreign = (event->type == EVENT_DOMAIN_GTID) != decoder->position.gtids.is_mariadb;
+    if (event->body.failed || is_foreign)
         decoder->position.has_gtids = false;
 }
 
