@@ -108,7 +108,8 @@ class MysqlServer(Server):
         self.is_mariadb = b"MariaDB" in subprocess.check_output([program, "--version"])
         self.socket = self.folder / "socket"
         common = ["--no-defaults", f"--datadir={self.data}", "--loose-innodb-log-file-size=8M",
-                  "--innodb-flush-log-at-trx-commit=0"]
+                  "--innodb-flush-log-at-trx-commit=0",
+                  f"--tmpdir={self.folder}"]  # a starting server empties this of others' tables
         common += [option for option in self.options if "lower-case" in option]  # fixed at creation
         if self.is_mariadb:
             self.run("mariadb-install-db", *common, "--skip-test-db",
