@@ -93,14 +93,14 @@ static void note(struct kin_slot *slot, uint64_t folded_hash, int64_t now_ms)
 void kin_set_fence(struct cache *cache, enum fence fence)
 {
     struct core *core = cache->core;
-    if (cache->fence == FENCE_KEY && fence != FENCE_KEY) {
+    if (fence == cache->fence)
+        return;
+    if (cache->fence == FENCE_KEY) {
         cache->unfenced_ms = core->now_ms;
         invalidate_cache(cache, 0, CAUSE_NONE);
     }
-    bool has_changed = cache->fence != fence;
     cache->fence = fence;
-    if (has_changed)
-        kin_configure(core);
+    kin_configure(core);
 }
 
 void kin_configure(struct core *core)

@@ -17,6 +17,12 @@ void redis_write_number(struct buffer *out, int64_t number);
 
 void redis_write_select(struct buffer *out, int64_t database);
 
+/* Whether asking again would bring the same error, unlike CLUSTERDOWN or LOADING. */
+static inline bool redis_error_is_final(struct reply reply)
+{
+    return reply_is_error(reply, "NOPERM") || reply_is_error(reply, "ERR");
+}
+
 /* An error reply fit for the log: without the command's arguments, which may hold a password. */
 const char *redis_error_show(struct reply reply, struct error *shown);
 #define REDIS_ERROR_SHOW(reply) redis_error_show(reply, &(struct error){0})

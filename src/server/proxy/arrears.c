@@ -1,6 +1,7 @@
 #include "server/proxy/arrears.h"
 
 #include "base/clock.h"
+#include "redis/command.h"
 #include "server/proxy/shard.h"
 #include "server/view.h"
 #include "server/worker.h"
@@ -25,17 +26,11 @@ static void discharge(struct debt *debt)
     free(debt);
 }
 
-/* Errors such as CLUSTERDOWN and LOADING pass. These two would come again. */
-static bool is_final(struct text error)
-{
-    return text_is_between(error, TEXT("NOPERM"), TEXT("")) ||
-           text_is_between(error, TEXT("ERR"), TEXT(""));
-}
-
 static void on_done(struct task *task, const struct task_result *result)
 {
     struct debt *debt = CONTAINER_OF(task, struct debt, task);
-    if (result->failure || (result->error.size > 0 && !is_final(result->error)))
+    struct reply error = {.type = '-', .text = result->error};
+    if (result->failure || (error.text.size > 0 && !redis_error_is_final(error)))
         list_append(&debt->arrears->waiting, &debt->link);
     else
         discharge(debt);

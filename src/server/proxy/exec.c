@@ -5,6 +5,7 @@
  */
 #include "server/proxy/order.h"
 
+#include "redis/command.h"
 #include "server/client.h"
 #include "server/commands/commands.h"
 #include "server/proxy/link.h"
@@ -83,7 +84,7 @@ static bool finish_asking_leave(struct job *job, struct buffer *out)
     job->call.worker->proxy->may_transact |= reply.type == '+';
     if (reply.type != '+')
         job->call.client->session.transaction.block.refusal =
-            reply_is_error(reply, "NOPERM") || reply_is_error(reply, "ERR")
+            redis_error_is_final(reply)
                 ? "NOPERM Redis does not let Seawall's user run MULTI"
                 : "UNAVAILABLE Redis cannot take a transaction now; the command has not run";
     return true;
